@@ -1,0 +1,1 @@
+"""Matrices and results as files, for the API and the command alike."""

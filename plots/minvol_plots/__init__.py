@@ -1,0 +1,1 @@
+"""Pictures of results, for the API and the command alike."""

@@ -1,0 +1,1 @@
+"""Whether a factorization can be trusted."""

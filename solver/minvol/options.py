@@ -1,0 +1,74 @@
+"""The options of `factorize`. The HTTP request and the command's flags follow from this model."""
+
+from difflib import get_close_matches
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from minvol.arrays import Matrix
+from minvol.errors import InputError
+
+Method = Literal["auto", "ladmm"]
+Offset = Literal["auto", "none", "fit"]
+DiagnosticsLevel = Literal["none", "standard", "thorough"]
+
+MAX_SEED = 2**53 - 1  # the largest integer that survives every JSON reader
+
+
+class Arguments(BaseModel):
+    """Named arguments that are checked once and refuse unknown names."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls, /, **arguments: Any) -> Self:
+        """Build the model, or raise an `InputError` on the first bad argument."""
+        try:
+            return cls.model_validate(arguments)
+        except ValidationError as error:
+            fault = error.errors()[0]
+        field = ".".join(map(str, fault["loc"]))[:60]
+        if fault["type"] == "extra_forbidden":
+            close = get_close_matches(field, cls.model_fields, n=1)
+            fix = f"Did you mean {close[0]!r}?" if close else f"Use {', '.join(cls.model_fields)}."
+            raise InputError(f"Unknown option {field!r}. {fix}", field)
+        message = fault["msg"].removeprefix("Value error, ")
+        raise InputError(f"{field}: {message}" if field else message, field or None)
+
+
+class Options(Arguments):
+    """How to factorize."""
+
+    method: Method = Field(
+        "auto",
+        description="auto: the volume problem, plus the search for an exactly sparse answer. "
+        "ladmm: the volume problem alone.",
+    )
+    rank: int | None = Field(
+        None,
+        ge=2,
+        description="The number of components, k. "
+        "By default only directions that are rounding error are dropped.",
+    )
+    offset: Offset = Field(
+        "auto",
+        description="none: b = 0. fit: learn b. auto: keep a b only if the data clearly has one.",
+    )
+    diagnostics: DiagnosticsLevel = Field(
+        "standard", description="How hard to check whether A can be trusted."
+    )
+    seed: int = Field(0, ge=0, le=MAX_SEED, description="Seeds the random starts.")
+    tol: float = Field(
+        1e-9,
+        gt=0,
+        lt=1,
+        description="L-ADMM has converged when both relative residuals are below this, "
+        "or, on inexact data, when the objective has settled.",
+    )
+    max_iter: int = Field(
+        20_000, ge=1, le=10_000_000, description="The most iterations of the volume problem."
+    )
+    time_limit: float | None = Field(
+        None, gt=0, description="Seconds after which the solve returns its best answer."
+    )
+    init: Matrix | None = Field(None, description="A starting A, d x k.")

@@ -1,0 +1,120 @@
+"""Problems with a known answer: X = A S with S Bernoulli-sparse."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from minvol.arrays import Array
+from minvol.errors import InputError
+from minvol.options import MAX_SEED, Arguments
+
+Distribution = Literal[
+    "laplace", "gaussian", "uniform", "rademacher", "exponential", "chi", "cauchy"
+]
+NumberField = Literal["real", "complex"]
+
+_DRAW: dict[Distribution, Callable[[np.random.Generator, int], Array]] = {
+    "laplace": lambda rng, size: rng.laplace(size=size),
+    "gaussian": lambda rng, size: rng.standard_normal(size),
+    "uniform": lambda rng, size: rng.uniform(-1, 1, size),
+    "rademacher": lambda rng, size: rng.choice([-1.0, 1.0], size),
+    "exponential": lambda rng, size: rng.exponential(size=size),
+    "chi": lambda rng, size: np.sqrt(rng.chisquare(3, size)),
+    "cauchy": lambda rng, size: rng.standard_cauchy(size),
+}
+
+
+class SimulationSpec(Arguments):
+    """The arguments of `simulate`."""
+
+    k: int = Field(20, ge=2, description="The number of components.")
+    n: int = Field(1000, ge=3, description="The number of samples.")
+    p: float = Field(0.3, gt=0, le=1, description="The chance that an entry of S is not zero.")
+    distribution: Distribution = Field("laplace", description="The law of the nonzero entries.")
+    field: NumberField = Field("real", description="Real or complex A and S.")
+    seed: int = Field(0, ge=0, le=MAX_SEED, description="Seeds A, S and the noise.")
+    d: int | None = Field(None, ge=2, description="The number of channels; k by default.")
+    snr_db: float | None = Field(
+        None, ge=-100, le=400, description="Adds white Gaussian noise at this ratio, in decibels."
+    )
+    condition_number: float | None = Field(
+        None, ge=1, le=1e15, description="The condition number of A. By default A is Gaussian."
+    )
+
+    @model_validator(mode="after")
+    def _is_possible(self) -> Self:
+        if self.n <= self.k:
+            raise ValueError(f"n = {self.n} samples cannot tell k = {self.k} atoms apart. Raise n.")
+        if self.d is not None and self.d < self.k:
+            raise ValueError(f"d = {self.d} channels cannot hold k = {self.k} atoms. Raise d.")
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    """X = A S, plus noise if it was asked for. S is as drawn, not rescaled."""
+
+    X: Array
+    A: Array
+    S: Array
+
+
+def simulate(
+    k: int = 20,
+    n: int = 1000,
+    p: float = 0.3,
+    distribution: Distribution = "laplace",
+    field: NumberField = "real",
+    seed: int = 0,
+    *,
+    d: int | None = None,
+    snr_db: float | None = None,
+    condition_number: float | None = None,
+) -> Simulation:
+    """Draw a problem; `SimulationSpec` describes the arguments.
+
+    A complex entry draws its real and imaginary parts independently, on one support.
+    """
+    spec = SimulationSpec.parse(
+        k=k,
+        n=n,
+        p=p,
+        distribution=distribution,
+        field=field,
+        seed=seed,
+        d=d,
+        snr_db=snr_db,
+        condition_number=condition_number,
+    )
+    rng = np.random.default_rng(spec.seed)
+    A = _draw_dictionary(spec, rng)
+    S = np.zeros((spec.k, spec.n), dtype=A.dtype)
+    for j, row in enumerate(S):
+        support = rng.random(spec.n) < spec.p
+        if not support.any():
+            raise InputError(f"Row {j} of S came out all zero. Raise n or p.", "p")
+        row[support] = _draw(spec.distribution, spec.field, rng, int(support.sum()))
+    X = A @ S
+    if spec.snr_db is not None:
+        level = np.linalg.norm(X) / np.sqrt(X.size) * 10 ** (-spec.snr_db / 20)
+        for row in X:
+            noise = _draw("gaussian", spec.field, rng, spec.n)
+            row += level * noise / (np.sqrt(2) if spec.field == "complex" else 1)
+    return Simulation(X, A, S)
+
+
+def _draw(law: Distribution, field: NumberField, rng: np.random.Generator, size: int) -> Array:
+    real = _DRAW[law](rng, size)
+    return real + 1j * _DRAW[law](rng, size) if field == "complex" else real
+
+
+def _draw_dictionary(spec: SimulationSpec, rng: np.random.Generator) -> Array:
+    d = spec.d or spec.k
+    A = _draw("gaussian", spec.field, rng, d * spec.k).reshape(d, spec.k)
+    if spec.condition_number is None:
+        return A
+    left, _, right = np.linalg.svd(A, full_matrices=False)
+    return np.asarray(left * np.geomspace(1, 1 / spec.condition_number, spec.k) @ right)

@@ -1,0 +1,74 @@
+"""Checks on a matrix, cheap enough for a server to make before it queues a job."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from minvol.arrays import Array
+from minvol.errors import InputError
+from minvol.options import Options
+
+_BLOCK_ENTRIES = 1 << 20
+
+
+def as_matrix(X: ArrayLike, name: str = "X") -> Array:
+    """X as a finite numeric matrix. Its type is kept, since that tells its precision."""
+    if hasattr(X, "toarray"):
+        X = X.toarray()
+    if isinstance(X, np.ma.MaskedArray) and np.any(X.mask):
+        raise InputError(f"{name} has masked entries. Leave those samples out.", name)
+    try:
+        matrix = np.asarray(X)
+    except ValueError:
+        raise InputError(f"The rows of {name} differ in length. Make them equal.", name) from None
+    if matrix.dtype.kind not in "biufc":
+        raise InputError(f"{name} must hold numbers, but its type is {matrix.dtype}.", name)
+    if matrix.ndim != 2 or matrix.size == 0:
+        raise InputError(
+            f"{name} must be a matrix with samples as columns, but its shape is {matrix.shape}.",
+            name,
+        )
+    _check_finite(matrix, name)
+    return matrix
+
+
+def _check_finite(matrix: Array, name: str) -> None:
+    if matrix.dtype.kind not in "fc":
+        return
+    width = max(1, _BLOCK_ENTRIES // len(matrix))
+    count, first = 0, ""
+    for start in range(0, matrix.shape[1], width):
+        finite = np.isfinite(matrix[:, start : start + width])
+        if not finite.all():
+            count += finite.size - int(np.count_nonzero(finite))
+            column, row = np.argwhere(~finite.T)[0]
+            first = first or f"row {row}, column {start + column}"
+    if count:
+        raise InputError(
+            f"{name} has {count} NaN or infinite {'entry' if count == 1 else 'entries'}, "
+            f"the first at {first}. Leave those samples out.",
+            name,
+        )
+
+
+def check_shape(d: int, n: int, options: Options) -> None:
+    """Refuse a d x n problem that these options cannot solve, whatever its entries."""
+    transposed = " It looks transposed: samples must be columns." if d > n else ""
+    if d < 2:
+        raise InputError("X has one channel, so there is nothing to unmix. Give two or more.", "X")
+    if options.rank is not None and options.rank > d:
+        raise InputError(f"rank is {options.rank}, but X has only {d} channels. Lower it.", "rank")
+    if options.init is not None:
+        rows, columns = as_matrix(options.init, "init").shape
+        if rows != d or not 2 <= columns <= d or options.rank not in (None, columns):
+            raise InputError(
+                f"init is {rows} x {columns}, but it must be {d} x {options.rank or 'k'}: "
+                "a row for each channel and a column for each component.",
+                "init",
+            )
+    k = options.rank or (d if options.init is None else options.init.shape[1])
+    if n <= k:
+        raise InputError(
+            f"X has {d} channels and {n} samples, and {k} components need more than {k} samples: "
+            f"with fewer, any A fits.{transposed} Add samples or give a lower rank.",
+            "X",
+        )

@@ -1,0 +1,1 @@
+"""Claim a job, run it, store the result."""
