@@ -1,0 +1,96 @@
+"""A matrix that is visited a tile at a time, so that a large one is never in memory whole."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from minvol.arrays import Array
+
+TILE_ENTRIES = 1 << 19
+
+Tile = tuple[slice, slice, Array]  # rows, columns, and the values there
+
+
+def tile_bounds(shape: tuple[int, int]) -> Iterator[tuple[slice, slice]]:
+    """Pieces that follow each other in row-major order: whole rows, or parts of a long one."""
+    rows, columns = shape
+    height = max(1, TILE_ENTRIES // columns)
+    for top in range(0, rows, height):
+        for left in range(0, columns, TILE_ENTRIES):
+            yield (
+                slice(top, min(top + height, rows)),
+                slice(left, min(left + TILE_ENTRIES, columns)),
+            )
+
+
+@dataclass(frozen=True)
+class Grid:
+    """`stored_tiles` yields the entries in the order in which the file stores them."""
+
+    stored_shape: tuple[int, int]
+    dtype: np.dtype[Any]
+    stored_tiles: Callable[[], Iterator[Tile]]
+    column_major: bool = False  # what is stored is the transpose
+
+    @classmethod
+    def of(cls, array: Array) -> Self:
+        column_major = not array.flags.c_contiguous and array.flags.f_contiguous
+        stored = array.T if column_major else array
+        shape = (stored.shape[0], stored.shape[1])
+
+        def tiles() -> Iterator[Tile]:
+            return ((rows, columns, stored[rows, columns]) for rows, columns in tile_bounds(shape))
+
+        return cls(shape, array.dtype, tiles, column_major)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        rows, columns = self.stored_shape
+        return (columns, rows) if self.column_major else (rows, columns)
+
+    def transposed(self) -> "Grid":
+        return Grid(self.stored_shape, self.dtype, self.stored_tiles, not self.column_major)
+
+    def tiles(self) -> Iterator[Tile]:
+        for rows, columns, values in self.stored_tiles():
+            yield (columns, rows, values.T) if self.column_major else (rows, columns, values)
+
+    def native(self) -> "Grid":
+        """In this machine's byte order, and no wider than the double precision of the solver."""
+        widest = {"f": np.dtype(np.float64), "c": np.dtype(np.complex128)}.get(self.dtype.kind)
+        too_wide = widest is not None and self.dtype.itemsize > widest.itemsize
+        dtype = np.dtype(widest) if too_wide else self.dtype.newbyteorder("=")
+
+        def tiles() -> Iterator[Tile]:
+            for rows, columns, values in self.stored_tiles():
+                with np.errstate(all="ignore"):  # what overflows is refused later, as infinite
+                    converted = values.astype(dtype, copy=False)
+                yield rows, columns, converted
+
+        return Grid(self.stored_shape, dtype, tiles, self.column_major)
+
+    def without(self, rows: Array, columns: Array) -> "Grid":
+        """Less the rows and the columns where these masks are true."""
+        outer, inner = (columns, rows) if self.column_major else (rows, columns)
+        height, width = (len(mask) - int(np.count_nonzero(mask)) for mask in (outer, inner))
+        if (height, width) == self.stored_shape:
+            return self
+
+        def tiles() -> Iterator[Tile]:
+            done = 0
+            for old_rows, old_columns, values in self.stored_tiles():
+                kept = values[~outer[old_rows]][:, ~inner[old_columns]]
+                if kept.size:
+                    top, left = divmod(done, width)
+                    yield slice(top, top + len(kept)), slice(left, left + kept.shape[1]), kept
+                    done += kept.size
+
+        return Grid((height, width), self.dtype, tiles, self.column_major)
+
+    def load(self) -> Array:
+        array = np.empty(self.shape, self.dtype)
+        for rows, columns, values in self.tiles():
+            array[rows, columns] = values
+        return array

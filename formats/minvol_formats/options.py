@@ -1,0 +1,70 @@
+"""The options for files. The HTTP request and the command's flags follow from these models."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, StrictInt, StrictStr
+
+from minvol import InputError, Options
+from minvol.options import Arguments
+from minvol.validation import check_shape
+
+
+def as_list(value: Any) -> Any:
+    """A query, a form field or a flag gives a list as `a,b`, and R or MATLAB a list of one bare."""
+    if isinstance(value, str):
+        return [item.strip() for item in value.split(",") if item.strip()]
+    return [value] if isinstance(value, int) else value
+
+
+class FileOptions(Arguments):
+    """How to read a matrix from a file."""
+
+    layout: Literal["columns", "rows"] = Field(
+        "columns", description="Whether the file's samples are its columns or its rows."
+    )
+    variable: str | None = Field(
+        None, description="Which matrix to take from a file that holds several."
+    )
+    exclude: Annotated[list[StrictInt | StrictStr], BeforeValidator(as_list)] | None = Field(
+        None,
+        description="Channels to leave out, by name or by number from 0, separated by commas. "
+        "none keeps them all, even one that looks like time.",
+    )
+    missing: Literal["refuse", "drop"] = Field(
+        "refuse", description="Whether to refuse missing values or drop the samples that have one."
+    )
+    header: bool | None = Field(
+        None, description="Whether a text file's first row is labels. By default it is recognised."
+    )
+    row_labels: bool | None = Field(
+        None,
+        description="Whether a text file's first column is labels. By default it is recognised.",
+    )
+    decimal: Literal["point", "comma"] | None = Field(
+        None, description="A text file's decimal mark. By default it is recognised."
+    )
+
+    def check_shape(self, d: int, n: int) -> None:
+        """Refuse d channels of n samples, if the request has no use for that shape."""
+
+    def other_layout(self) -> str:
+        """Advice for a matrix that looks transposed."""
+        if self.layout == "rows":
+            return "If each column of the file is a sample, leave out layout=rows."
+        return "If each row of the file is a sample, give layout=rows."
+
+
+class FactorizeOptions(FileOptions, Options):
+    """How to read a matrix, and how to factorize it."""
+
+    def solver_options(self) -> Options:
+        return Options.parse(**{name: getattr(self, name) for name in Options.model_fields})
+
+    def check_shape(self, d: int, n: int) -> None:
+        if d > n and self.rank is None and self.init is None:
+            raise InputError(
+                f"The matrix was read as {d} x {n}: more channels ({d}) than samples ({n}). "
+                f"{self.other_layout()} Otherwise give a rank below {n}.",
+                "layout",
+            )
+        check_shape(d, n, self)
