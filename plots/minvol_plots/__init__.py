@@ -1,1 +1,8 @@
-"""Pictures of results, for the API and the command alike."""
+"""Pictures of factorizations and sweeps, as PNG or SVG.
+
+Importing this package is cheap: Matplotlib loads with the first picture.
+"""
+
+from minvol_plots.catalogue import MEDIA_TYPES, Format, Name, plot_names, render, write_plots
+
+__all__ = ["MEDIA_TYPES", "Format", "Name", "plot_names", "render", "write_plots"]

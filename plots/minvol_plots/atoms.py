@@ -1,0 +1,57 @@
+"""The columns of A, channel by channel."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from minvol import Factorization
+from minvol.arrays import Array
+from minvol_plots.style import INK, WIDTH, label_positions, new_figure, show_phase, show_values
+
+_MOST_CHANNEL_LABELS = 100
+_MIXED_UNITS = 1e3  # channels this far apart in size, with none between, are in other units
+_FLAT = 1e-3  # of an atom's peak: the phase of anything smaller is not worth a colour
+
+
+def draw(fit: Factorization) -> Figure:
+    d, k = fit.A.shape
+    atoms, rescaled = _comparable(fit.A)
+    is_complex = np.iscomplexobj(atoms)
+    title = "Atoms: how each component shows in each channel"
+    height = 2.6 + min(max(0.22 * d, 1.6), max(0.115 * min(d, _MOST_CHANNEL_LABELS), 6))
+    figure = new_figure(title, height, WIDTH if is_complex or k > 6 else 7)
+    panels = figure.subplots(1, 2 if is_complex else 1, squeeze=False)[0]
+    shown = np.abs(atoms) if is_complex else atoms
+    show_values(panels[0], shown, "relative to the atom's largest entry", signed=not is_complex)
+    caption = "Modulus" if is_complex else "Columns of A"
+    panels[0].set_title(caption + (", each channel on its own scale" if rescaled else ""))
+    if k * len(panels) <= 12 and d <= 16:
+        _write_values(panels[0], shown, dark_above=0.52 if is_complex else 0.7)
+    if is_complex:
+        show_phase(panels[1], atoms, faint_below=_FLAT)
+        panels[1].set(title="Phase", yticks=[])
+    for panel in panels:
+        label_positions(panel.xaxis, range(k), most=24 // len(panels))
+        panel.set_xlabel("component")
+    names = fit.channel_names
+    label_positions(panels[0].yaxis, names or range(d), _MOST_CHANNEL_LABELS if names else 25)
+    panels[0].tick_params("y", labelsize=7 if names and d > 36 else 10)
+    panels[0].set_ylabel("channel")
+    return figure
+
+
+def _comparable(A: Array) -> tuple[Array, bool]:
+    """A with each atom's peak at 1, and whether mixed units called for scaling channels first."""
+    peaks = np.abs(A).max(axis=1)
+    sizes = np.sort(peaks[peaks > 0])
+    rescaled = bool(np.any(sizes[1:] > _MIXED_UNITS * sizes[:-1]))
+    if rescaled:
+        A = A / np.where(peaks > 0, peaks, 1)[:, None]
+    return A / np.abs(A).max(axis=0), rescaled
+
+
+def _write_values(axes: Axes, values: Array, dark_above: float) -> None:
+    for (row, column), value in np.ndenumerate(values):
+        text = f"{value:z.2f}".replace("-", "\N{MINUS SIGN}")
+        colour = "white" if abs(value) > dark_above else INK
+        axes.text(column, row, text, ha="center", va="center", color=colour, in_layout=False)

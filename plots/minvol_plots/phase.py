@@ -1,0 +1,101 @@
+"""The phase diagram: how often each cell of a sweep was recovered."""
+
+import math
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import PercentFormatter
+
+from minvol.arrays import Array
+from minvol.sweeps import Cell, Sweep, SweepSpec
+from minvol_plots.style import INK, VERMILION, label_positions, new_figure
+
+_AXES = {"n": "samples, n", "p": "share of nonzeros, p", "k": "components, k"}
+_MOST_PANELS = 9
+_MOST_COUNTS = 400  # text is slow to draw, and more would not fit
+
+
+def draw(sweep: Sweep) -> Figure:
+    spec = sweep.spec
+    values = {name: getattr(spec, name) for name in _AXES}
+    # The axis with the fewest values makes the panels; on a tie that is k, as in the paper.
+    split = min(reversed(_AXES), key=lambda name: len(values[name]))
+    across, up = (name for name in _AXES if name != split)
+    picks = np.linspace(0, len(values[split]) - 1, min(len(values[split]), _MOST_PANELS))
+    slices = [values[split][round(pick)] for pick in picks]
+    columns = math.ceil(math.sqrt(len(slices)))
+    rows = math.ceil(len(slices) / columns)
+
+    panel_height = min(1.2 + 0.4 * len(values[up]), 4.4 if rows == 1 else 3)
+    title = f'Recovery with method="{spec.options.method}"'
+    figure = new_figure(title, 1.3 + rows * panel_height, width=7 if columns == 1 else 11)
+    panels = [figure.add_subplot(rows, columns, at + 1) for at in range(len(slices))]
+    has_room = max(len(values[across]), len(values[up])) <= (20 if columns == 1 else 12)
+    counted = has_room and spec.trials < 1000 and spec.cell_count <= _MOST_COUNTS
+    for panel, value in zip(panels, slices, strict=True):
+        cells = {
+            (values[up].index(getattr(cell, up)), values[across].index(getattr(cell, across))): cell
+            for cell in sweep.cells
+            if getattr(cell, split) == value
+        }
+        _draw_cells(panel, cells, (len(values[up]), len(values[across])), counted)
+        label_positions(panel.xaxis, [_number(x) for x in values[across]], most=10 // columns + 1)
+        label_positions(panel.yaxis, [_number(y) for y in values[up]], most=12)
+        panel.set(xlabel=_AXES[across], ylabel=_AXES[up], title=f"{split} = {_number(value)}")
+
+    bar = figure.colorbar(panels[0].images[0], ax=panels, format=PercentFormatter(1), aspect=30)
+    bar.set_label("trials recovered")
+    bar.outline.set(visible=False)
+    notes = _describe(spec)
+    if len(slices) < len(values[split]):
+        notes.append(f"{len(slices)} of {len(values[split])} values of {split} shown")
+    if not sweep.complete:
+        notes.append(f"{len(sweep.cells):,} of {spec.cell_count:,} cells finished")
+    label = "edge of the cells where the true S is mostly a sharp local optimum"
+    edge = Line2D([], [], color=VERMILION, linewidth=2, label=label)
+    has_edge = any(panel.collections for panel in panels)
+    lines = [", ".join(notes[at : at + 4]) for at in range(0, len(notes), 4)]
+    figure.legend(handles=[edge] * has_edge, title="\n".join(lines), loc="outside lower center")
+    return figure
+
+
+def _number(value: float) -> str:
+    return f"{value:,}" if isinstance(value, int) else f"{value:.4g}"
+
+
+def _describe(spec: SweepSpec) -> list[str]:
+    notes = [spec.field, spec.distribution, f"{spec.trials:,} trials a cell", f"seed {spec.seed}"]
+    extras = spec.model_dump(include={"d", "snr_db", "condition_number"}, exclude_none=True)
+    return notes + [f"{name} = {value:g}" for name, value in extras.items()]
+
+
+def _draw_cells(
+    axes: Axes, cells: dict[tuple[int, int], Cell], shape: tuple[int, int], counted: bool
+) -> None:
+    rates, sharp = np.full((2, *shape), np.nan)
+    for (row, column), cell in cells.items():
+        rates[row, column], sharp[row, column] = cell.rate, 2 * cell.sharp >= cell.trials
+        if counted:
+            colour = INK if cell.rate >= 0.6 else "white"
+            style = {"ha": "center", "va": "center", "color": colour, "size": 9, "in_layout": False}
+            axes.text(column, row, str(cell.recovered), style)
+    colours = colormaps["cividis"].with_extremes(bad="#f3f4f6")
+    axes.imshow(rates, colours, vmin=0, vmax=1, origin="lower", aspect="auto", interpolation="none")
+    if borders := _borders(sharp):
+        edge = LineCollection(borders, color=VERMILION, linewidth=2.2, capstyle="projecting")
+        axes.add_collection(LineCollection(borders, color="white", lw=4.4, capstyle="projecting"))
+        axes.add_collection(edge)
+    axes.spines[:].set_visible(False)
+
+
+def _borders(inside: Array) -> list[list[tuple[float, float]]]:
+    """The sides that a cell of 1 shares with a cell of 0."""
+    above = np.argwhere(np.abs(np.diff(inside, axis=0)) == 1)
+    beside = np.argwhere(np.abs(np.diff(inside, axis=1)) == 1)
+    return [[(x - 0.5, y + 0.5), (x + 0.5, y + 0.5)] for y, x in above] + [
+        [(x + 0.5, y - 0.5), (x + 0.5, y + 0.5)] for y, x in beside
+    ]
