@@ -1,10 +1,12 @@
-"""The fields of the diagnostics."""
+"""The fields of the diagnostics. Every number is finite, since they travel as JSON."""
 
 from enum import StrEnum
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from minvol.arrays import Vector
+
+STABLE_FROM = 0.95  # the least `stability` of a component that counts as reproduced
 
 
 class Verdict(StrEnum):
@@ -12,6 +14,17 @@ class Verdict(StrEnum):
     STABLE = "stable"
     PARTIAL = "partial"
     UNIDENTIFIED = "unidentified"
+
+
+class Evidence(StrEnum):
+    """The strongest ground for trusting a component or, failing that, the first test it failed."""
+
+    EXACT = "exact"
+    STABLE = "stable"
+    NOT_REPRODUCED = "not_reproduced"
+    NOT_SPARSE = "not_sparse"
+    NOT_DISTINCT = "not_distinct"
+    UNCHECKED = "unchecked"
 
 
 class LocalStatus(StrEnum):
@@ -27,27 +40,62 @@ class ScatteredStatus(StrEnum):
 
 
 class _Report(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
 class Component(_Report):
-    identified: bool
-    density: float
-    margin: float | None
-    stability: float | None
-    energy_share: float
+    """One row of S with its atom."""
+
+    identified: bool = Field(description="Whether this row of S and of W is exact or stable.")
+    density: float = Field(description="The share of the row's entries that are not exactly zero.")
+    margin: float | None = Field(
+        description="A lower bound on the row's sharpness, at most 1: above 0, every small change "
+        "of the row raises the volume. None where no bound is known."
+    )
+    stability: float | None = Field(
+        description="The least correlation between this source and its fresh estimates from two "
+        f"separate parts of the data, from 0 to 1. It counts as reproduced from {STABLE_FROM}. "
+        "None where the check was not needed or could not run."
+    )
+    energy_share: float = Field(description="Its share of the sum of |a_j|^2 |s_j|^2.")
+    evidence: Evidence = Field(
+        Evidence.UNCHECKED,
+        description="Why it is identified (exact, stable) or why not: not_reproduced on separate "
+        "parts of the data, not_sparse beside Gaussian noise, not_distinct from its mixtures "
+        "with another component, or unchecked for want of samples or time.",
+    )
 
 
 class Local(_Report):
-    status: LocalStatus
-    margin: float | None
+    """Whether S is a sharp local optimum of the volume problem."""
+
+    status: LocalStatus = Field(
+        description="certified: it is. refuted: some small change of a row does not raise the "
+        "volume to first order. unknown: neither was shown, as is usual on noisy data."
+    )
+    margin: float | None = Field(
+        description="A lower bound on the least margin of the rows; None where no bound is known."
+    )
 
 
 class Scattered(_Report):
-    status: ScatteredStatus
-    radius_lower: float
-    radius_upper: float | None
-    witness: Vector | None
+    """Whether S is sufficiently scattered, which makes it the only optimum of the volume problem.
+
+    The radius is the largest |w|_2 / |w^H S|_1, with the rows of S scaled to l1 norm 1. The
+    condition holds if the radius is 1 and only the axes reach it.
+    """
+
+    status: ScatteredStatus = Field(
+        description="proved and refuted are proofs. not_refuted means that a search found no "
+        "counterexample, which proves nothing."
+    )
+    radius_lower: float = Field(description="The radius is at least this.")
+    radius_upper: float | None = Field(
+        description="The radius is at most this; None where no bound is known."
+    )
+    witness: Vector | None = Field(
+        description="When refuted, a vector w with abs(w.conj() @ S).sum() < norm(w)."
+    )
 
 
 class Diagnosis(_Report):
@@ -60,12 +108,19 @@ class Diagnosis(_Report):
 class Diagnostics(Diagnosis):
     """Whether A can be trusted, and why."""
 
-    verdict: Verdict
-    summary: str
-    components: tuple[Component, ...]
-    rank: int
-    singular_values: Vector
-    condition_number: float
-    coherence: float
-    residual: float
-    samples_per_k_log_k: float
+    verdict: Verdict = Field(
+        description="exact: the zeros of S pin every atom down, and no rival does as well. "
+        "stable: every component is sparse and reproduces on separate parts of the data, which "
+        "is evidence and may hide a bias. partial: some sources are exact or stable, but their "
+        "atoms depend on the rest. unidentified: none is."
+    )
+    summary: str = Field(description="The verdict in plain words, why, and what to try.")
+    components: tuple[Component, ...] = Field(description="One for each row of S, in order.")
+    rank: int = Field(description="k, the number of components.")
+    singular_values: Vector = Field(description="The singular values of the data, largest first.")
+    condition_number: float = Field(description="That of A, with its atoms scaled to length 1.")
+    coherence: float = Field(description="The largest |cosine| between two atoms.")
+    residual: float = Field(description="|X - A S - b| / |X|, in the Frobenius norm.")
+    samples_per_k_log_k: float = Field(
+        description="n / (k ln k), the scale on which the samples needed grow. Not a probability."
+    )

@@ -1,0 +1,86 @@
+"""The paper's conditions for a given S."""
+
+from itertools import count
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from minvol.arrays import Array
+from minvol.diagnostics.effort import Effort, Pace, column_blocks
+from minvol.diagnostics.local import measure_sharpness
+from minvol.diagnostics.report import Diagnosis, LocalStatus
+from minvol.diagnostics.scattered import check_scattered
+from minvol.errors import InputError
+from minvol.options import DiagnosticsLevel, Options
+from minvol.progress import OnProgress, Progress
+from minvol.validation import as_matrix
+
+_ZERO_BELOW = 1e-11  # so that S computed as inv(A) @ X keeps its zeros
+
+
+def diagnose(
+    S: ArrayLike,
+    diagnostics: DiagnosticsLevel = "standard",
+    seed: int = 0,
+    on_progress: OnProgress | None = None,
+) -> Diagnosis:
+    """Whether S is a sharp local optimum of the volume problem, and sufficiently scattered.
+
+    S is k x n with samples as columns. Its rows are scaled to l1 norm 1 first, and a witness
+    refers to the scaled rows. An entry below 1e-11 of its row's mean modulus counts as zero.
+    """
+    options = Options.parse(diagnostics=diagnostics, seed=seed)
+    if options.diagnostics == "none":
+        raise InputError(
+            "diagnostics is 'none', which leaves nothing to do. Use 'standard' or 'thorough'.",
+            "diagnostics",
+        )
+    codes, effort, pace = _unit_rows(S), Effort.of(options.diagnostics), _pace(on_progress)
+    sharpness = measure_sharpness(codes, effort, pace.part(0, 0.4))
+    rng = np.random.default_rng(options.seed)
+    scattered = check_scattered(codes, sharpness, effort, rng, pace.part(0.4, 1))
+    pace(1)
+    return Diagnosis(local=sharpness.report(), scattered=scattered)
+
+
+def local_status(S: ArrayLike, on_progress: OnProgress | None = None) -> LocalStatus:
+    """`diagnose(S).local.status`, for a fraction of the work."""
+    effort = Effort.of("standard")
+    return measure_sharpness(_unit_rows(S), effort, _pace(on_progress), status_only=True).status
+
+
+def check_codes(S: ArrayLike) -> Array:
+    """S as a matrix that `diagnose` accepts. Cheap enough for a server to call before queueing."""
+    codes = as_matrix(S, "S")
+    k, n = codes.shape
+    if k < 2:
+        raise InputError("S has one row, so there is nothing to tell apart. Give two or more.", "S")
+    if n < k:
+        raise InputError(
+            f"S has {k} rows and only {n} samples, so its rows are dependent. "
+            "It looks transposed: samples must be columns.",
+            "S",
+        )
+    for j, row in enumerate(codes):
+        if not row.any():
+            raise InputError(f"Row {j} of S is all zero, so it has no scale. Leave it out.", "S")
+    return codes
+
+
+def _unit_rows(S: ArrayLike) -> Array:
+    given = check_codes(S)
+    codes = given.astype(complex if np.iscomplexobj(given) else float, order="C")
+    blocks = [codes[:, block] for block in column_blocks(*codes.shape)]
+    # Dividing by the peak first keeps the sum of huge entries finite.
+    codes /= np.max([np.abs(block).max(axis=1) for block in blocks], axis=0)[:, None]
+    codes /= np.sum([np.abs(block).sum(axis=1) for block in blocks], axis=0)[:, None]
+    for block in blocks:
+        block[np.abs(block) < _ZERO_BELOW / codes.shape[1]] = 0
+    return codes
+
+
+def _pace(on_progress: OnProgress | None) -> Pace:
+    if on_progress is None:
+        return Pace()
+    reports = count()
+    return Pace(lambda fraction: not on_progress(Progress("diagnostics", next(reports), fraction)))

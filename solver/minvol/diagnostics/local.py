@@ -1,0 +1,100 @@
+"""Is S a sharp local optimum of the volume problem?
+
+Row j is sharp if some g, equal to the phase of s_j on its support and of modulus below 1
+elsewhere, is orthogonal to every other row, and those rows have full rank on the zeros of s_j.
+Its margin is 1 minus the least such modulus. The rows of S have l1 norm 1 throughout.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from minvol.arrays import Array
+from minvol.diagnostics.effort import Effort, Pace, column_blocks
+from minvol.diagnostics.least_squares import least_squares_margins
+from minvol.diagnostics.margins import FLAT_BELOW, bound_margins, step_work
+from minvol.diagnostics.numerics import adjoint, gather
+from minvol.diagnostics.report import Local, LocalStatus
+
+_BUDGET = 2e9
+_BUDGET_IN_PRODUCTS = 30  # more, for a large S: this many products with a k x k matrix
+_SMALL_WORK = 1e8  # below this for a step on all rows, least squares would save nothing
+_BATCH_ENTRIES = 1 << 18
+
+
+@dataclass(frozen=True)
+class Sharpness:
+    lower: Array  # a bound on each row's margin, or -inf
+    refuted: Array
+    descents: Array  # the row e_j + t descents[j] has the least slope found, for a small t > 0
+
+    @property
+    def status(self) -> LocalStatus:
+        if self.refuted.any():
+            return LocalStatus.REFUTED
+        return LocalStatus.CERTIFIED if self.lower.min() > FLAT_BELOW / 2 else LocalStatus.UNKNOWN
+
+    def margins(self) -> list[float | None]:
+        return [float(bound) if np.isfinite(bound) else None for bound in self.lower]
+
+    def report(self) -> Local:
+        least = self.lower.min()
+        return Local(status=self.status, margin=float(least) if np.isfinite(least) else None)
+
+
+def measure_sharpness(
+    S: Array, effort: Effort, pace: Pace, *, as_solved: bool = False, status_only: bool = False
+) -> Sharpness:
+    """Bound each row's margin.
+
+    With `as_solved`, a row with too few zeros to be sharp is left unknown: on inexact data the
+    solver stops within its tolerance of the optimum, where the zeros have not yet formed.
+    """
+    (k, n), is_complex = S.shape, np.iscomplexobj(S)
+    found = Sharpness(np.full(k, -np.inf), np.zeros(k, bool), np.zeros((k, k), S.dtype))
+    zeros = np.array([n - np.count_nonzero(row) for row in S])
+    few = zeros < k - 1
+    if not as_solved:
+        found.refuted[few] = True  # some change keeps all their zeros, and it or its opposite helps
+    if few.all() or (status_only and found.refuted.any()) or not pace(0):
+        return found
+
+    pulls = _pulls(S, pace)
+    pending = np.flatnonzero(~few)
+    if status_only or step_work((len(pending), zeros.max(), k), is_complex) > _SMALL_WORK:
+        found.lower[:] = least_squares_margins(S, pulls, pace.part(0, 0.6))
+        if effort.scale == 1:
+            pending = pending[found.lower[pending] <= FLAT_BELOW]
+    pending = pending[np.lexsort((zeros[pending], found.lower[pending]))]
+
+    total = effort.scale * _BUDGET + _BUDGET_IN_PRODUCTS * step_work((1, n, k), is_complex)
+    budget, gap = total, 1.0 if status_only else effort.margin_gap
+    size = max(1, _BATCH_ENTRIES // (k * zeros.max()))
+    for start in range(0, len(pending), size):
+        rows = pending[start : start + size]
+        affordable = budget > 3 * step_work((len(rows), zeros[rows].max(), k), is_complex)
+        if not affordable or not pace(0.6 + 0.4 * max(1 - budget / total, start / len(pending))):
+            break
+        others = np.arange(k) != rows[:, None]
+        B = gather(S, [np.flatnonzero(S[j] == 0) for j in rows], rows)
+        q = pulls[rows][others].reshape(len(rows), k - 1)
+        bounds = bound_margins(B, q, gap, budget, pace, until_refuted=status_only)
+        budget -= bounds.work
+        found.lower[rows] = np.fmax(found.lower[rows], bounds.lower)
+        found.refuted[rows] = bounds.upper <= FLAT_BELOW
+        for j, descent in zip(rows, bounds.descent, strict=True):
+            found.descents[j, np.arange(k) != j] = descent
+        if status_only and found.refuted.any():
+            break
+    return found
+
+
+def _pulls(S: Array, pace: Pace) -> Array:
+    """Row j is q_j: along the row e_j + h, the nonzeros of s_j lower the norm by Re(q_j^H h)."""
+    pulls = np.zeros((len(S), len(S)), S.dtype)
+    for block in column_blocks(*S.shape):
+        if not pace(0):
+            break
+        pulls -= np.sign(S[:, block]) @ adjoint(S[:, block])
+    np.fill_diagonal(pulls, 0)
+    return pulls

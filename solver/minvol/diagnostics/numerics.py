@@ -1,0 +1,49 @@
+"""Small array helpers that the checks share."""
+
+import numpy as np
+
+from minvol.arrays import Array
+
+TINY = 1e-150  # a floor for divisors whose square is still a normal number
+
+
+def adjoint(M: Array) -> Array:
+    """The conjugate transpose of a matrix, or of each matrix in a stack."""
+    return (M.conj() if np.iscomplexobj(M) else M).swapaxes(-1, -2)
+
+
+def squared(M: Array) -> Array:
+    """The squared moduli."""
+    return np.asarray(M.real**2 + M.imag**2 if np.iscomplexobj(M) else M * M)
+
+
+def lengths(M: Array, axis: int) -> Array:
+    """Euclidean lengths, kept above 0 so that they can divide."""
+    return np.asarray(np.maximum(np.sqrt(squared(M).sum(axis=axis)), TINY))
+
+
+def gaussian(rng: np.random.Generator, shape: tuple[int, ...], like: Array) -> Array:
+    """Standard normal entries in the field of `like`."""
+    real = rng.standard_normal(shape)
+    return real + 1j * rng.standard_normal(shape) if np.iscomplexobj(like) else real
+
+
+def spread(indices: Array, count: int) -> Array:
+    """At most `count` of the indices, evenly spaced."""
+    if len(indices) <= count:
+        return indices
+    return np.asarray(indices[np.arange(count) * len(indices) // count])
+
+
+def gather(samples: Array, chosen: list[Array], without: Array) -> Array:
+    """For each row in `without`, its chosen samples less that row: rows x samples x (k - 1).
+
+    `samples` is k x n. Shorter lists are padded with zero samples.
+    """
+    k = len(samples)
+    stack = np.zeros((len(chosen), max(k - 1, *map(len, chosen)), k - 1), samples.dtype)
+    for block, indices, j in zip(stack, chosen, without, strict=True):
+        taken = samples.take(indices, axis=1).T
+        block[: len(indices), :j] = taken[:, :j]
+        block[: len(indices), j:] = taken[:, j + 1 :]
+    return stack
