@@ -1,6 +1,8 @@
-"""Which channels and samples of a table are kept: `exclude`, `missing`, and ramps."""
+"""Which channels and samples of a table are kept: `exclude`, `missing`, ramps and totals."""
 
+import re
 from collections.abc import Callable, Sequence
+from math import inf
 
 import numpy as np
 
@@ -10,6 +12,8 @@ from minvol_formats.grid import Grid
 from minvol_formats.options import FileOptions
 from minvol_formats.table import Names, listing, plural, quote
 
+TOTAL = re.compile(r"(?i)\s*(grand |sub)?(totals?|sum|mean|average):?\s*")
+
 _SHORTEST_RAMP = 4
 
 
@@ -17,33 +21,40 @@ def label(channel: int, names: Names | None) -> str:
     return f"{channel} ({quote(names[channel])})" if names else str(channel)
 
 
+def spelling(channel: int, names: Names | None) -> str:
+    """How `exclude` can name this channel and no other."""
+    for candidate in (names[channel] if names else "", str(channel)):
+        if re.fullmatch(r"[\w.-]+", candidate) and _meanings(candidate, inf, names) == {channel}:
+            return candidate
+    return f"index:{channel}"
+
+
+def _meanings(item: int | str, d: float, names: Names | None) -> set[int]:
+    number = re.fullmatch(r"(?:index:)?([0-9]{1,18})", str(item))
+    by_number = {int(number[1])} if number and int(number[1]) < d else set()
+    return by_number | {i for i, name in enumerate(names or ()) if name == item}
+
+
 def excluded_channels(wanted: Sequence[int | str], d: int, names: Names | None) -> Array:
     """A mask of the channels that `exclude` names."""
     mask = np.zeros(d, bool)
-    for item in wanted:
-        text = str(item)
-        named = [i for i, name in enumerate(names or ()) if name == item]
-        number = int(text) if text.isascii() and text.isdigit() and len(text) < 19 else None
-        numbered = number is not None and number < d
-        if len(named) > 1 or (named and numbered and named != [number]):
-            matches = sorted({*named, *([number] if numbered and number is not None else [])})
+    for item in set(wanted):
+        channels = sorted(_meanings(item, d, names))
+        if len(channels) > 1:
             raise InputError(
                 f"exclude={quote(item)} could mean any of the channels "
-                f"{listing(label(i, names) for i in matches)}. Write #{matches[0]} for "
-                f"channel number {matches[0]}.",
+                f"{listing(label(i, names) for i in channels)}. Write index:{channels[0]} for "
+                f"channel number {channels[0]}.",
                 "exclude",
             )
-        if named or numbered:
-            mask[named[0] if named else number] = True
-        elif text[:1] == "#" and text[1:].isascii() and text[1:19].isdigit():
-            mask |= excluded_channels([int(text[1:19])], d, None)
-        elif item != "none":
+        if not channels and item != "none":
             known = f", or a name: {listing(map(quote, names))}" if names else ""
             raise InputError(
                 f"There is no channel {quote(item)} to exclude. "
                 f"Give a number from 0 to {d - 1}{known}.",
                 "exclude",
             )
+        mask[channels] = True
     if mask.all():
         raise InputError("exclude leaves no channel. Keep two or more.", "exclude")
     return mask
@@ -88,6 +99,38 @@ def missing_samples(
 def _first(mask: Array, channels: slice, samples: slice) -> tuple[int, int]:
     sample = int(mask.any(axis=0).argmax())
     return channels.start + int(mask[:, sample].argmax()), samples.start + sample
+
+
+def check_bookkeeping(
+    matrix: Array, excluded: Array, names: Names | None, options: FileOptions
+) -> list[str]:
+    """Refuse channels that are time, a row number or a total. With `exclude`, note them."""
+    if suspects := [i for i in _ramp_channels(matrix) if not excluded[i]]:
+        finding = (
+            f"Channel {label(suspects[0], names)} is an even ramp"
+            if len(suspects) == 1
+            else f"Channels {listing(label(i, names) for i in suspects)} are even ramps"
+        ) + ": probably time, a row number or pandas' numbering."
+    elif names and TOTAL.fullmatch(names[-1]) and not excluded[-1]:
+        suspects = [len(names) - 1]
+        finding = f"Channel {label(suspects[0], names)} is probably a summary of the others."
+    else:
+        return []
+    if options.exclude is not None:
+        return [f"{finding} It was kept, since exclude does not name it."]
+    wanted = ",".join(spelling(i, names) for i in suspects[:12])
+    raise InputError(
+        f"{finding} Give exclude={wanted} to leave that out, or exclude=none to keep it.", "exclude"
+    )
+
+
+def _ramp_channels(matrix: Array) -> list[int]:
+    if matrix.shape[1] < _SHORTEST_RAMP:
+        return []
+    with np.errstate(all="ignore"):
+        steps = np.diff(matrix[:, :32].real, axis=1)
+    turns = (steps > 0).any(axis=1) & (steps < 0).any(axis=1)
+    return [int(i) for i in np.flatnonzero(~turns) if is_ramp(matrix[i])]
 
 
 def is_ramp(values: Array) -> bool:

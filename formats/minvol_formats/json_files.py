@@ -1,19 +1,103 @@
 """JSON: a bare matrix, or a request `{"X": matrix, option: value, ...}`."""
 
 import json
+import re
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
 
 from minvol import InputError
-from minvol.arrays import from_json
-from minvol_formats.grid import Grid
-from minvol_formats.table import Table, Task, matrix_shape
+from minvol_formats.json_matrices import is_matrix, to_table
+from minvol_formats.limits import Limits
+from minvol_formats.table import Table, Task, listing, quote
+
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_LIST_OPTIONS = ("exclude", "init")
+# What Python spends on a parsed number, list and dictionary.
+_BYTES_EACH = {b",": 32, b"[": 72, b"{": 200}
 
 
 def read_json(task: Task) -> Table:
+    document = _parse(task.path.read_bytes(), task.limits)
+    if not isinstance(document, dict):
+        return to_table(document, task)
+    wanted = _unboxed(document.get("variable")) or task.arguments.get("variable")
+    key = wanted if isinstance(wanted, str) else task.name
+    if key not in document:
+        if not wanted and is_matrix(document):
+            return to_table(document, task)
+        raise _no_matrix(document, key)
+    arguments = {
+        option: value if option in _LIST_OPTIONS else _unboxed(value)
+        for option, value in document.items()
+        # Beside a chosen variable, other matrices are not misspelt options.
+        if option != key and not (wanted and option != "init" and is_matrix(value))
+    }
+    table = to_table(document[key], task)
+    return replace(table, arguments=arguments, variable=key if wanted else None)
+
+
+def _no_matrix(document: dict[str, Any], key: str) -> InputError:
+    matrices = [quote(name) for name, value in document.items() if is_matrix(value)]
+    if matrices:
+        return InputError(
+            f"The JSON has no {quote(key)}, but it has the matrices {listing(matrices)}. "
+            f"Call one {quote(key)}, or choose it with variable=NAME.",
+            "variable",
+        )
+    return InputError(
+        f"The JSON has no {quote(key)}: its keys are {listing(map(quote, document)) or 'none'}. "
+        f"Give the matrix as a list of rows under {quote(key)}.",
+        "X",
+    )
+
+
+def _unboxed(value: Any) -> Any:
+    """R writes a single value as a list of one."""
+    return value[0] if isinstance(value, list) and len(value) == 1 else value
+
+
+def _parse(raw: bytes, limits: Limits) -> Any:
+    _check_size(raw, limits)
     try:
-        document = json.loads(task.path.read_bytes())
-        is_request = isinstance(document, dict) and task.name in document
-        values = from_json(document.pop(task.name) if is_request else document)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{task.name} {error}", task.name) from None
-    matrix_shape(values.shape, task)
-    return Table(Grid.of(values), arguments=document if is_request else {})
+        return json.loads(raw, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        found = error.doc[max(0, error.pos - 12) : error.pos + 12]
+        raise InputError(
+            f"The JSON is not valid at line {error.lineno}, column {error.colno}, near "
+            f"{quote(found)}: {error.msg.removesuffix(' at')}. Check that it is whole, with double "
+            "quotes, and with no comment, code fence or comma after a last item."
+        ) from None
+    except UnicodeDecodeError:
+        raise InputError("The JSON is not UTF-8. Save it as UTF-8.") from None
+    except InputError:
+        raise
+    except (ValueError, RecursionError):
+        raise InputError("The JSON has a number or a nesting too long to read.") from None
+
+
+def _check_size(raw: bytes, limits: Limits) -> None:
+    outline = _STRING.sub(b"", raw)
+    counts = {mark: outline.count(mark) for mark in _BYTES_EACH}
+    steps = np.frombuffer(outline.translate(_STEPS, _NOT_BRACKETS), np.int8)
+    depth = 0
+    for start in range(0, len(steps), 1 << 20):
+        depths = depth + np.cumsum(steps[start : start + (1 << 20)])
+        limits.check("nesting", int(depths.max()), "A matrix is a list of rows of numbers.")
+        depth = int(depths[-1])
+    unpacked = sum(counts[mark] * size for mark, size in _BYTES_EACH.items())
+    limits.check("unpacked_bytes", unpacked, "Send it as .npy or .mat.")
+    if counts[b","] > 2 * limits.entries + 1000:  # past the limit even if complex
+        limits.check("entries", counts[b","])
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise InputError(f"The JSON has the key {quote(key)} twice in one object. Give it once.")
+    return mapping

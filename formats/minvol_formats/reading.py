@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from minvol import InputError
 from minvol.arrays import Array
-from minvol_formats.channels import excluded_channels, is_ramp, label, missing_samples
+from minvol_formats.channels import check_bookkeeping, excluded_channels, label, missing_samples
 from minvol_formats.grid import Grid
 from minvol_formats.limits import Limits
 from minvol_formats.options import FileOptions
@@ -91,12 +91,16 @@ def read(
     excluded = excluded_channels(options.exclude or (), d, names)
     kept = d - int(np.count_nonzero(excluded))
     options.check_shape(kept, n)
+    if table.doubt:
+        raise table.doubt
     if admit:
         admit(kept, n, grid.dtype.kind == "c", options)
 
     notes = list(table.notes)
-    if table.lines is not None:
-        notes += _check_ramps(grid, excluded, names, options)
+    if kept > n:
+        notes.append(f"There are more channels ({kept}) than samples. {options.other_layout()}")
+    if table.places is not None:
+        notes += check_bookkeeping(grid.load(), excluded, names, options)
     dropped = missing_samples(grid, excluded, options, partial(_position, table, names, by_rows))
     grid = grid.without(excluded, dropped)
     if lost := n - grid.shape[1]:
@@ -142,27 +146,7 @@ def _merged(outside: Mapping[str, Any], inside: Mapping[str, Any]) -> dict[str, 
 def _position(table: Table, names: Names | None, by_rows: bool, channel: int, sample: int) -> str:
     row, column = (sample, channel) if by_rows else (channel, sample)
     place = f"row {row}, column {column}, counting from 0"
-    if table.lines is not None:
-        place += f" (line {table.lines[row]}, field {column + table.label_columns + 1} of the file)"
+    if table.places is not None:
+        lines, fields = table.places
+        place += f" (line {lines[row]}, field {fields[column]} of the file)"
     return f"{place}, in channel {quote(names[channel])}" if names else place
-
-
-def _check_ramps(
-    grid: Grid, excluded: Array, names: Names | None, options: FileOptions
-) -> list[str]:
-    matrix = grid.load()
-    ramps = [int(i) for i in np.flatnonzero(~excluded) if is_ramp(matrix[i])]
-    if not ramps:
-        return []
-    finding = (
-        f"Channel {label(ramps[0], names)} is an even ramp"
-        if len(ramps) == 1
-        else f"Channels {listing(label(i, names) for i in ramps)} are even ramps"
-    )
-    if options.exclude is not None:
-        return [f"{finding}, like time or a row number, and was kept."]
-    raise InputError(
-        f"{finding}: probably time, a row number or pandas' numbering. Give "
-        f"exclude={','.join(map(str, ramps[:12]))} to leave that out, or exclude=none to keep it.",
-        "exclude",
-    )

@@ -6,13 +6,17 @@ from dataclasses import dataclass, field
 from math import prod
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from minvol import InputError
+from minvol.arrays import Array
 from minvol_formats.grid import Grid
 from minvol_formats.limits import Limits
 from minvol_formats.options import FileOptions
 
 Names = tuple[str, ...]
+
+_LONGEST_NAME = 200
 
 
 @dataclass(frozen=True)
@@ -39,8 +43,8 @@ class Table:
     variable: str | None = None
     notes: tuple[str, ...] = ()
     arguments: Mapping[str, Any] = field(default_factory=dict)  # options in the file itself
-    lines: tuple[int, ...] | None = None  # the line that each row is on, in delimited text
-    label_columns: int = 0
+    places: tuple[Array, Array] | None = None  # in text, each row's line and each column's field
+    doubt: InputError | None = None  # raised unless the shape shows a likelier cause
 
 
 @dataclass(frozen=True)
@@ -53,13 +57,27 @@ class Variable:
     numeric: bool
 
     def __str__(self) -> str:
-        return f"{quote(self.name)} ({describe_shape(self.shape)} {self.kind[:30]})"
+        kind = quote(self.kind)[1:-1]
+        shape = f"{describe_shape(self.shape)} " if self.shape or self.numeric else ""
+        return f"{quote(self.name)} ({shape}{kind})"
 
 
-def quote(text: object) -> str:
+def as_names(labels: Iterable[object]) -> Names | None:
+    """Labels as printable names, unless they only count from 0. An empty one gets its number."""
+    names = []
+    for index, label in enumerate(labels):
+        name = normalize("NFC", str(label)[:_LONGEST_NAME]).strip()
+        if not name.isprintable():
+            name = "".join(letter if letter.isprintable() else " " for letter in name)
+        names.append(name or str(index))
+    numbered = all(name == str(index) for index, name in enumerate(names))
+    return None if numbered else tuple(names)
+
+
+def quote(text: object, most: int = 40) -> str:
     """A user's text for a message: short, and with no control character."""
     text = str(text)
-    return repr(text if len(text) <= 40 else text[:37] + "...")
+    return repr(text if len(text) <= most else text[: most - 3] + "...")
 
 
 def listing(items: Iterable[object], most: int = 12) -> str:
@@ -96,8 +114,8 @@ def choose(variables: list[Variable], wanted: str | None, default: str) -> Varia
             f"The file holds no numeric matrix: it has {held}. "
             f"Save the matrix as a variable of its own, called {default}."
         )
-    # Scalars and vectors, such as a sampling rate or times, cannot be what is meant.
-    matrices = [variable for variable in numeric if sum(size > 1 for size in variable.shape) > 1]
+    # A sampling rate or a 1-D array of times cannot be what is meant.
+    matrices = [item for item in numeric if len(item.shape) > 1 and prod(item.shape) > 1]
     if len(matrices or numeric) > 1:
         raise InputError(
             f"The file holds several matrices, and none is called {default}: {listing(numeric)}. "
@@ -132,5 +150,5 @@ def damage_refused(kind: str) -> Iterator[None]:
         raise
     except Exception as error:
         raise InputError(
-            f"The {kind} file is damaged or cut short ({quote(error)}). Save and send it again."
+            f"The {kind} file is damaged or cut short ({quote(error, 80)}). Save and send it again."
         ) from error

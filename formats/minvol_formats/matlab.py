@@ -1,0 +1,164 @@
+"""MATLAB's v4 to v7 files. SciPy parses one variable at a time, cut out and of bounded size."""
+
+import io
+import struct
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import islice
+from math import prod
+from typing import IO, Any
+
+import numpy as np
+from scipy.io import loadmat, whosmat
+
+from minvol import InputError
+from minvol_formats.grid import Grid, Tile, tile_bounds
+from minvol_formats.table import Table, Task, Variable, choose, damage_refused, matrix_shape
+
+MOST_VARIABLES = 10_000
+CLASSES = {
+    "double": "f8",
+    "sparse": "f8",
+    "single": "f4",
+    "logical": "?",
+    **{f"int{8 * size}": f"i{size}" for size in (1, 2, 4, 8)},
+    **{f"uint{8 * size}": f"u{size}" for size in (1, 2, 4, 8)},
+}
+
+_COMPRESSED, _SPARSE_CLASS, _OPAQUE_CLASS, _COMPLEX_FLAG = 15, 5, 17, 0x800
+_V4_SIZES = (8, 4, 4, 2, 2, 1)
+_DESCRIPTION_BYTES = 4096  # a variable's class, shape and name come first
+
+
+@dataclass(frozen=True)
+class _Element:
+    """Where one variable lies in the file."""
+
+    offset: int
+    stored: int
+    size: int  # unpacked
+    compressed: bool
+    is_complex: bool
+    sparse: bool
+    opaque: bool = False  # a table, a string or another object
+    single: bool = False  # v4 has no classes
+
+    def extract(self, file: IO[bytes], file_header: bytes, most: int) -> io.BytesIO:
+        """A .mat file with this variable alone, or with its first bytes."""
+        file.seek(self.offset)
+        if not self.compressed:
+            return io.BytesIO(file_header + file.read(min(most, self.size)))
+        unpacker = zlib.decompressobj()
+        content = unpacker.decompress(file.read(min(self.stored, 2 * most + 1024)), most + 1)
+        if most == self.size and not unpacker.eof:
+            raise ValueError("a variable is not of the size that it claims")
+        return io.BytesIO(file_header + content)
+
+
+def class_dtype(name: str, is_complex: bool) -> np.dtype[Any]:
+    """The type of a MATLAB class. A file may store doubles as bytes, if they are small integers."""
+    if is_complex:
+        return np.dtype(np.complex64 if name == "single" else np.complex128)
+    return np.dtype(CLASSES[name])
+
+
+def sparse_tiles(matrix: Any, dtype: np.dtype[Any]) -> Iterator[Tile]:
+    """The tiles of the transpose, which is how MATLAB stores a sparse matrix."""
+    columns = matrix.tocsc()
+    columns.check_format(full_check=True)  # SciPy trusts indices, and would write out of bounds
+    stored = columns.T
+    for rows, inner in tile_bounds(stored.shape):
+        yield rows, inner, stored[rows, inner].toarray().astype(dtype, copy=False)
+
+
+def read_matlab(task: Task) -> Table:
+    size = task.path.stat().st_size
+    with damage_refused(".mat"), task.path.open("rb") as file:
+        start = file.read(128)
+        header = b"" if 0 in start[:4] else start
+        walk = _v5_elements(file, start, size) if header else _v4_elements(file, start, size)
+        elements = list(islice(walk, MOST_VARIABLES + 1))
+        if len(elements) > MOST_VARIABLES:
+            raise InputError("The .mat file has too many variables. Save the matrix alone.")
+        found = {_describe(element, file, header): element for element in elements}
+    variables = [variable for variable in found if variable.name != "__function_workspace__"]
+    chosen = choose(variables, task.options().variable, task.name)
+    element, shape = found[chosen], matrix_shape(chosen.shape, task)
+    dtype = class_dtype("single" if element.single else chosen.kind, element.is_complex)
+    if element.compressed or element.sparse:
+        dense = prod(shape) * dtype.itemsize
+        task.limits.check("unpacked_bytes", max(dense, element.size), "Send less, or use -v6.")
+
+    @cache
+    def load() -> Any:
+        with task.path.open("rb") as file:
+            matrix = loadmat(element.extract(file, header, element.size))[chosen.name]
+        if matrix.shape != shape:
+            raise ValueError("a variable is not of the shape that it claims")
+        return matrix
+
+    def tiles() -> Iterator[Tile]:
+        with damage_refused(".mat"), np.errstate(invalid="ignore"):
+            if element.sparse:
+                yield from sparse_tiles(load(), dtype)
+            else:
+                for rows, columns in tile_bounds(shape[::-1]):
+                    yield rows, columns, load().T[rows, columns].astype(dtype, copy=False)
+
+    return Table(Grid(shape[::-1], dtype, tiles, column_major=True), variable=chosen.name)
+
+
+def _describe(element: _Element, file: IO[bytes], header: bytes) -> Variable:
+    if element.opaque:  # SciPy cannot list these. The name follows the flags.
+        content = element.extract(file, b"", _DESCRIPTION_BYTES).getvalue()
+        kind, length = struct.unpack(_byte_order(header) + "II", content[24:32])
+        name = content[28 : 28 + (kind >> 16)] if kind >> 16 else content[32 : 32 + length]
+        return Variable(name.decode("latin1"), (), "table or object", numeric=False)
+    # A sparse v4 matrix has its shape at the end.
+    most = element.size if element.sparse and not header else _DESCRIPTION_BYTES
+    [(name, shape, kind)] = whosmat(element.extract(file, header, most))
+    return Variable(name, tuple(map(int, shape)), kind, kind in CLASSES)
+
+
+def _byte_order(header: bytes) -> str:
+    return "<" if header[126:128] == b"IM" else ">"
+
+
+def _v5_elements(file: IO[bytes], header: bytes, end: int) -> Iterator[_Element]:
+    order, offset = _byte_order(header), len(header)
+    while offset < end:
+        file.seek(offset)
+        start = file.read(_DESCRIPTION_BYTES)
+        kind, stored = struct.unpack_from(order + "II", start)
+        if offset + 8 + stored > end:
+            raise ValueError("it ends inside a variable")
+        compressed = kind == _COMPRESSED
+        content = zlib.decompressobj().decompress(start[8:], 24) if compressed else start
+        _, size, _, _, flags = struct.unpack_from(order + "5I", content)
+        yield _Element(
+            offset + 8 * compressed,
+            stored,
+            size + 8,
+            compressed,
+            is_complex=bool(flags & _COMPLEX_FLAG),
+            sparse=flags & 0xFF == _SPARSE_CLASS,
+            opaque=flags & 0xFF == _OPAQUE_CLASS,
+        )
+        offset += 8 + stored
+
+
+def _v4_elements(file: IO[bytes], start: bytes, end: int) -> Iterator[_Element]:
+    order, offset = ">" if start[2] else "<", 0
+    while offset < end:
+        file.seek(offset)
+        code, rows, columns, imaginary, name_length = struct.unpack(order + "5I", file.read(20))
+        precision, sparse = code // 10 % 10, code % 10 == 2
+        parts = 2 if imaginary and not sparse else 1
+        size = 20 + name_length + parts * rows * columns * _V4_SIZES[precision]
+        if offset + size > end:
+            raise ValueError("it ends inside a variable")
+        is_complex = columns == 4 if sparse else bool(imaginary)
+        yield _Element(offset, size, size, False, is_complex, sparse, single=precision == 1)
+        offset += size

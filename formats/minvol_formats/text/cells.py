@@ -1,0 +1,85 @@
+"""How one cell spells a number, a missing value or a label."""
+
+import re
+from enum import Enum, auto
+from math import nan
+
+MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "<na>", "null", "none", "missing"})
+SPREADSHEET_ERROR = r"#(?:DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|##+(?=[,;\t]))|Err:\d+"
+
+# The exponent is e, or Julia's f for single precision, or Fortran's d.
+_UNSIGNED = r"(?:(?:\d++\.?\d*+|\.\d++)(?:[ef][+-]?\d++|d[+-]\d++)?|inf(?:inity)?|nan)"
+_UNIT = r"\*?(?:im|i|j)"
+_NUMBER = re.compile(
+    rf"(?P<real>[+-]?{_UNSIGNED})(?: *(?P<sign>\+-|[+-]) *(?P<imag>{_UNSIGNED}){_UNIT})?"
+    rf"|(?P<imag_alone>[+-]?{_UNSIGNED}){_UNIT}"
+)
+_EXPONENT = re.compile(r"(?<=[\d.])[fd]")
+_GROUPED = {
+    ".": re.compile(r"[+-]?[1-9]\d{0,2}(?P<groups>(?:[,'\s]\d{3})+)(?P<fraction>\.\d+)?"),
+    ",": re.compile(r"[+-]?[1-9]\d{0,2}(?P<groups>(?:[.'\s]\d{3})+)(?P<fraction>,\d+)?"),
+}
+_QUANTITY = re.compile(r"[-+(<>~$€£\s]*+[.,]?\d[\d.,\s]*+(?:[^\W\d_]{0,3}|[-%°)$€£]|°[CF])")
+_LONGEST_NUMBER = 400
+
+
+class Kind(Enum):
+    NUMBER = auto()  # or what a failed formula left in a number's place
+    MISSING = auto()
+    TEXT = auto()
+
+
+def parse_number(cell: str, decimal: str = ".", declared: bool = False) -> float | complex | None:
+    """The value of a cell: NaN if it is missing, and None if it is not a number.
+
+    `1,234` and `1.234` are thousands only if the user has `declared` the other mark the decimal.
+    """
+    text = cell.strip().lower().replace("\N{MINUS SIGN}", "-")
+    if text in MISSING:
+        return nan
+    if len(text) > _LONGEST_NUMBER:
+        return None
+    if (grouped := _GROUPED[decimal].fullmatch(text)) and (declared or grouped["fraction"]):
+        digits = re.sub(r"\D", "", grouped["groups"])
+        text = text[: grouped.start("groups")] + digits + (grouped["fraction"] or "")
+    if decimal == ",":
+        if "." in text or text.endswith(","):
+            return None
+        text = text.replace(",", ".")
+    bracketed = text.startswith("(") and text.endswith("j)")  # (3) would be an accountant's -3
+    match = _NUMBER.fullmatch(_EXPONENT.sub("e", text[1:-1] if bracketed else text))
+    if match is None:
+        return None
+    if match["imag_alone"]:
+        return complex(0, float(match["imag_alone"]))
+    if match["imag"]:
+        return complex(float(match["real"]), float(match["sign"][-1] + match["imag"]))
+    return float(match["real"])
+
+
+def kind_of(cell: str, decimal: str) -> Kind:
+    if cell.strip().lower() in MISSING:
+        return Kind.MISSING
+    if parse_number(cell, decimal, True) is not None or re.match(SPREADSHEET_ERROR, cell.strip()):
+        return Kind.NUMBER
+    return Kind.TEXT
+
+
+def is_quantity(cell: str) -> bool:
+    """Whether this is a number with something about it, such as `12%`, `(3.5)` or `1.5 mV`."""
+    return _QUANTITY.fullmatch(cell.strip()) is not None
+
+
+def is_whole(cell: str) -> bool:
+    return re.fullmatch(r"-?[0-9]{1,18}", cell.strip()) is not None
+
+
+def advice(cell: str) -> str:
+    """What to do about a cell that is not a number."""
+    if re.match(SPREADSHEET_ERROR, cell.strip()):
+        return "That is a spreadsheet's error: mend the formula, or empty the cell."
+    if any(parse_number(cell, mark, True) is not None for mark in ".,"):
+        return "Its decimal mark is not the file's: give decimal=point or decimal=comma."
+    if is_quantity(cell):
+        return "Save plain numbers, such as -1234.5, with no unit, percent sign or brackets."
+    return "Correct it, or leave it empty if it is missing."

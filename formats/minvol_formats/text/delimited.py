@@ -1,0 +1,103 @@
+"""Delimited text, as NumPy, pandas, MATLAB, Octave, R, Julia and spreadsheets write it."""
+
+import re
+
+import numpy as np
+
+from minvol import InputError
+from minvol.arrays import Array
+from minvol_formats.channels import TOTAL
+from minvol_formats.grid import Grid
+from minvol_formats.table import Table, Task, as_names, listing, matrix_shape, plural, quote
+from minvol_formats.text.body import Block, Body
+from minvol_formats.text.dialect import Dialect, find_dialect
+from minvol_formats.text.heading import Heading, find_heading
+from minvol_formats.text.lines import Line, Row, first_lines
+
+_JULIA_SINGLE = re.compile(r"[-+]?[\d.]+f-?\d+(?: [-+] [\d.]+f-?\d+im)?")
+
+
+def read_delimited(task: Task) -> Table:
+    options = task.options()
+    text = task.path.read_text("utf-8-sig", errors="replace")
+    lines, comments = first_lines(text)
+    if not lines:
+        raise InputError("The file has only empty lines and comments. Save it again.")
+    if options.layout == "columns" and "\n" not in text and re.search(r"\d[,;\t]", text):
+        raise InputError(
+            "The text is one line with no line end, so it has at most one channel. "
+            "With curl, use --data-binary: -d removes line ends."
+        )
+    dialect = find_dialect([line.text for line in lines], text, options.decimal)
+    if margin := _margin(text, lines, dialect):
+        text = re.sub(rf"(?m)^{re.escape(dialect.separator or '')}{{{margin}}}", "", text)
+        lines, comments = first_lines(text)
+    heading = find_heading([Row(line, dialect) for line in lines], comments, options)
+    if margin:
+        heading.notes.append(f"Skipped {plural(margin, 'empty column')} at the left.")
+    body = Body(heading, keep_labels=options.layout == "columns")
+    for comment in comments:
+        body.refuse_commented_row(comment.text, comment.number)
+
+    blocks: list[Block] = []
+    entries = 0
+    for block in body.blocks(text):
+        blocks.append(block)
+        entries += block.values.size
+        task.limits.check("entries", entries)
+    values = _with_precision(np.concatenate([block.values for block in blocks]), heading)
+    matrix_shape(values.shape, task)
+    numbers = np.concatenate([block.lines for block in blocks])
+    fields = np.delete(np.arange(heading.width), sorted(heading.label_columns))
+    names = heading.names if options.layout == "rows" else None
+    return Table(
+        Grid.of(values),
+        row_names=as_names([label for block in blocks for label in block.labels]),
+        column_names=as_names([names[j] for j in fields] if names else []),
+        notes=(*heading.notes, *_notes(heading, blocks, int(numbers[-1]), options.layout)),
+        places=(numbers, fields + margin + 1),
+        doubt=heading.doubt or _total_among_samples(text, heading, options.layout),
+    )
+
+
+def _margin(text: str, lines: list[Line], dialect: Dialect) -> int:
+    """How many columns are empty throughout, as where a spreadsheet's table starts at B2."""
+    separator = dialect.separator
+    if separator is None:
+        return 0
+    margin = min(len(line.text) - len(line.text.lstrip(separator)) for line in lines)
+    if not 0 < margin < 100:
+        return 0
+    mark = re.escape(separator)
+    return 0 if re.search(rf"\n{mark}{{0,{margin - 1}}}[^\n#{mark}]", text) else margin
+
+
+def _total_among_samples(text: str, heading: Heading, layout: str) -> InputError | None:
+    if layout == "columns":
+        place, label = "column", heading.names[-1] if heading.names else ""
+    else:
+        tail = text[-100_000:].rstrip('\n,;\t "').rpartition("\n")[2]
+        place, label = "row", heading.rows[0].dialect.glimpse(tail or "-")[0]
+    if not TOTAL.fullmatch(label):
+        return None
+    return InputError(f"The last {place}, {quote(label)}, is a summary and no sample. Delete it.")
+
+
+def _with_precision(values: Array, heading: Heading) -> Array:
+    """Julia marks single precision in every cell, and the solver needs to know of it."""
+    if all(_JULIA_SINGLE.fullmatch(cell) for row in heading.rows for cell in row.cells):
+        with np.errstate(over="ignore"):
+            return values.astype(np.complex64 if np.iscomplexobj(values) else np.float32)
+    return values
+
+
+def _notes(heading: Heading, blocks: list[Block], last_line: int, layout: str) -> list[str]:
+    notes = []
+    names = heading.names or [""] * (max(heading.text_columns, default=0) + 1)
+    unused = sorted(heading.text_columns - ({0} if layout == "columns" else set()))
+    if unused:
+        columns = listing(quote(names[j]) if names[j] else f"field {j + 1}" for j in unused)
+        notes.append(f"Took these columns as labels, since they hold no number: {columns}.")
+    if empty := [n for block in blocks for n in block.empty_lines if n < last_line]:
+        notes.append(f"Skipped rows of empty cells inside the data, on lines {listing(empty)}.")
+    return notes
