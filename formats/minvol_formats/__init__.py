@@ -3,6 +3,7 @@
 from minvol_formats.limits import LimitError, Limits
 from minvol_formats.options import FactorizeOptions, FileOptions
 from minvol_formats.reading import Reading, Source, load, read
+from minvol_formats.results import ResultFormat, load_result, result_chunks, versions
 from minvol_formats.writing import MEDIA_TYPES, ArrayFormat, array_chunks, as_text
 
 __all__ = [
@@ -13,9 +14,13 @@ __all__ = [
     "LimitError",
     "Limits",
     "Reading",
+    "ResultFormat",
     "Source",
     "array_chunks",
     "as_text",
     "load",
+    "load_result",
     "read",
+    "result_chunks",
+    "versions",
 ]

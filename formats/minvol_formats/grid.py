@@ -9,6 +9,7 @@ import numpy as np
 from minvol.arrays import Array
 
 TILE_ENTRIES = 1 << 19
+BAND_BYTES = 48 * 2**20
 
 Tile = tuple[slice, slice, Array]  # rows, columns, and the values there
 
@@ -63,13 +64,49 @@ class Grid:
         too_wide = widest is not None and self.dtype.itemsize > widest.itemsize
         dtype = np.dtype(widest) if too_wide else self.dtype.newbyteorder("=")
 
-        def tiles() -> Iterator[Tile]:
-            for rows, columns, values in self.stored_tiles():
-                with np.errstate(all="ignore"):  # what overflows is refused later, as infinite
-                    converted = values.astype(dtype, copy=False)
-                yield rows, columns, converted
+        def convert(values: Array) -> Array:
+            with np.errstate(all="ignore"):  # what overflows is refused later, as infinite
+                return values.astype(dtype, copy=False)
 
+        return self.mapped(convert)
+
+    def mapped(self, function: Callable[[Array], Array]) -> "Grid":
+        """With a function applied to each entry."""
+
+        def tiles() -> Iterator[Tile]:
+            return ((rows, columns, function(tile)) for rows, columns, tile in self.stored_tiles())
+
+        dtype = function(np.empty(0, self.dtype)).dtype
         return Grid(self.stored_shape, dtype, tiles, self.column_major)
+
+    def row_major(self) -> "Grid":
+        """The same matrix, stored by rows. That takes a pass over it for each band of rows."""
+        if not self.column_major:
+            return self
+        height, width = self.shape
+        step = max(1, BAND_BYTES // (width * self.dtype.itemsize))
+
+        def tiles() -> Iterator[Tile]:
+            for top in range(0, height, step):
+                if step == 1:  # the row itself may be too long to hold
+                    for rows, columns, values in self.tiles():
+                        if rows.start <= top < rows.stop:
+                            yield slice(top, top + 1), columns, values[[top - rows.start]]
+                    continue
+                band = self._band(top, min(top + step, height))
+                for rows, columns in tile_bounds((len(band), width)):
+                    yield slice(top + rows.start, top + rows.stop), columns, band[rows, columns]
+
+        return Grid(self.shape, self.dtype, tiles)
+
+    def _band(self, top: int, bottom: int) -> Array:
+        band = np.empty((bottom - top, self.shape[1]), self.dtype)
+        for rows, columns, values in self.tiles():
+            start, stop = max(rows.start, top), min(rows.stop, bottom)
+            if start < stop:
+                wanted = values[start - rows.start : stop - rows.start]
+                band[start - top : stop - top, columns] = wanted
+        return band
 
     def without(self, rows: Array, columns: Array) -> "Grid":
         """Less the rows and the columns where these masks are true."""
@@ -90,7 +127,4 @@ class Grid:
         return Grid((height, width), self.dtype, tiles, self.column_major)
 
     def load(self) -> Array:
-        array = np.empty(self.shape, self.dtype)
-        for rows, columns, values in self.tiles():
-            array[rows, columns] = values
-        return array
+        return self._band(0, self.shape[0])

@@ -105,10 +105,11 @@ class _Bounded:
 
 
 def _read_header(stream: IO[bytes]) -> _Header:
+    start = stream.tell()
     major, _ = npy.read_magic(stream)
     parse = npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0
     shape, column_major, dtype = parse(_Bounded(stream))
-    return _Header(tuple(map(int, shape)), column_major, dtype, stream.tell())
+    return _Header(tuple(map(int, shape)), column_major, dtype, stream.tell() - start)
 
 
 def _grid(open_stream: Opener, size: int, task: Task) -> Grid:
@@ -124,7 +125,15 @@ def _grid(open_stream: Opener, size: int, task: Task) -> Grid:
             f"{needed:,} bytes, but it holds {held:,}. Save one array and send all of it "
             "(with curl, use --data-binary and not -d)."
         )
-    stored_shape = shape[::-1] if header.column_major else shape
+    return npy_grid(open_stream)
+
+
+def npy_grid(open_stream: Opener) -> Grid:
+    """The matrix in a .npy stream that is known to hold one. Each pass opens the stream anew."""
+    with open_stream() as stream:
+        header = _read_header(stream)
+    rows, columns = header.shape
+    stored_shape = (columns, rows) if header.column_major else (rows, columns)
 
     def tiles() -> Iterator[Tile]:
         with damage_refused("NumPy"), open_stream() as stream:

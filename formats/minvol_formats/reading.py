@@ -47,6 +47,7 @@ class Reading(Generic[OptionsT]):
     options: OptionsT
     source: Source
     grid: Grid
+    is_verbatim: bool  # the file is a .npy of this very matrix, so `save` would only copy it
 
     def matrix(self) -> Array:
         """Channels x samples."""
@@ -125,7 +126,8 @@ def read(
         notes=tuple(notes),
         sha256=digest,
     )
-    return Reading(options, source, grid)
+    unchanged = not by_rows and (grid.shape, grid.dtype) == ((d, n), table.grid.dtype)
+    return Reading(options, source, grid, is_verbatim=form.name == "npy" and unchanged)
 
 
 def load(path: str | Path, **options: Any) -> Array:

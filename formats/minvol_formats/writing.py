@@ -22,21 +22,28 @@ MEDIA_TYPES = {
 }
 
 _TEXT_ENTRIES = 1 << 13  # few enough that other threads never wait long for the GIL
+_CHUNK_BYTES = 1 << 18
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def array_chunks(
-    array: Array,
+    array: Array | Grid,
     form: ArrayFormat,
     row_names: Sequence[str] | None = None,
     column_names: Sequence[str] | None = None,
 ) -> Iterator[bytes]:
     """The bytes of a vector or a matrix in this format. Only CSV has a place for the names."""
+    grid = as_grid(array)
     if form == "npy":
-        return npy_chunks(Grid.of(np.atleast_2d(array)), array.shape)
-    if form == "json":
-        return _json_chunks(array)
-    return _csv_chunks(array.reshape(len(array), -1), row_names, column_names)
+        return npy_chunks(grid, array.shape)
+    if form == "csv":
+        return _gathered(_csv(grid, row_names, column_names))
+    return _gathered(_json(grid, is_vector=len(array.shape) == 1))
+
+
+def as_grid(array: Array | Grid) -> Grid:
+    """A vector becomes a column."""
+    return array if isinstance(array, Grid) else Grid.of(array.reshape(len(array), -1))
 
 
 def npy_chunks(grid: Grid, shape: tuple[int, ...] | None = None) -> Iterator[bytes]:
@@ -51,37 +58,53 @@ def npy_chunks(grid: Grid, shape: tuple[int, ...] | None = None) -> Iterator[byt
 
 
 def as_text(name: str) -> str:
-    """A label that no spreadsheet takes for a formula."""
-    return f"'{name}" if name.lstrip().startswith(_FORMULA_STARTS) or name[:1].isspace() else name
+    """A label that no spreadsheet takes for a formula, even one that splits at other separators."""
+    for separator in ",;\t":
+        name = separator.join(
+            f"'{part}" if part.lstrip(' "').startswith(_FORMULA_STARTS) else part
+            for part in name.split(separator)
+        )
+    return f"'{name}" if name[:1].isspace() and not name.startswith("'") else name
 
 
-def _numbers(row: Array) -> Iterator[bytes]:
-    """The entries of a vector with commas between them, each as short as reads back exactly."""
-    for start in range(0, len(row), _TEXT_ENTRIES):
-        piece = row[start : start + _TEXT_ENTRIES]
-        if np.iscomplexobj(piece):
-            text = ",".join(f"{z.real}{z.imag:+}j" for z in piece.tolist()).encode()
-        else:
-            text = orjson.dumps(piece.astype(np.float64), option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
-        yield b"," + text if start else text
+def _gathered(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    chunk = bytearray()
+    for piece in pieces:
+        chunk += piece
+        if len(chunk) >= _CHUNK_BYTES:
+            yield bytes(chunk)
+            chunk.clear()
+    yield bytes(chunk)
 
 
-def _json_chunks(array: Array) -> Iterator[bytes]:
-    if np.iscomplexobj(array):
+def _runs(grid: Grid) -> Iterator[tuple[int, int, Array]]:
+    """The entries in reading order: a row, a first column, and the values from there on."""
+    for rows, columns, values in grid.row_major().tiles():
+        for row, entries in enumerate(values, rows.start):
+            for start in range(0, len(entries), _TEXT_ENTRIES):
+                yield row, columns.start + start, entries[start : start + _TEXT_ENTRIES]
+
+
+def _numbers(values: Array) -> bytes:
+    """With commas between them, and each as short as reads back exactly."""
+    if np.iscomplexobj(values):
+        return ",".join(f"{z.real}{z.imag:+}j" for z in values.tolist()).encode()
+    return orjson.dumps(values.astype(np.float64), option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
+
+
+def _json(grid: Grid, is_vector: bool) -> Iterator[bytes]:
+    if grid.dtype.kind == "c":
         yield b'{"real":'
-        yield from _json_chunks(array.real)
+        yield from _json(grid.mapped(np.real), is_vector)
         yield b',"imag":'
-        yield from _json_chunks(array.imag)
+        yield from _json(grid.mapped(np.imag), is_vector)
         yield b"}"
         return
-    yield b"["
-    if array.ndim == 1:
-        yield from _numbers(array)
-    else:
-        for index, row in enumerate(array):
-            yield b"," if index else b""
-            yield from _json_chunks(row)
-    yield b"]"
+    opening, between, closing = (b"[", b",", b"]") if is_vector else (b"[[", b"],[", b"]]")
+    for row, column, values in _runs(grid):
+        yield b"," if column else between if row else opening
+        yield _numbers(values)
+    yield closing
 
 
 def _labels(names: Sequence[str]) -> bytes:
@@ -90,13 +113,18 @@ def _labels(names: Sequence[str]) -> bytes:
     return line.getvalue().encode()
 
 
-def _csv_chunks(
-    matrix: Array, row_names: Sequence[str] | None, column_names: Sequence[str] | None
+def _csv(
+    grid: Grid, row_names: Sequence[str] | None, column_names: Sequence[str] | None
 ) -> Iterator[bytes]:
+    if not all(name.isascii() for name in (*(row_names or ()), *(column_names or ()))):
+        yield "\N{BYTE ORDER MARK}".encode()  # or Excel garbles them
     if column_names:
         yield _labels(["", *column_names] if row_names else column_names) + b"\n"
-    for index, row in enumerate(matrix):
-        if row_names:
-            yield _labels([row_names[index]]) + b","
-        yield from _numbers(row)
-        yield b"\n"
+    for row, column, values in _runs(grid):
+        if column:
+            yield b","
+        elif row_names:
+            yield _labels([row_names[row]]) + b","
+        yield _numbers(values)
+        if column + len(values) == grid.shape[1]:
+            yield b"\n"
