@@ -22,7 +22,7 @@ def from_json(value: Any) -> Array:
         if isinstance(value, dict):
             real, imag = (np.asarray(value[part], dtype=float) for part in ("real", "imag"))
             if real.shape == imag.shape and len(value) == 2:
-                return real + 1j * imag
+                return np.asarray(real + 1j * imag)
         else:
             array = np.asarray(value)
             if array.dtype.kind in "iufc":

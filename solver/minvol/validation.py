@@ -12,6 +12,13 @@ _BLOCK_ENTRIES = 1 << 20
 
 def as_matrix(X: ArrayLike, name: str = "X") -> Array:
     """X as a finite numeric matrix. Its type is kept, since that tells its precision."""
+    matrix = as_numeric(X, name)
+    check_finite(matrix, name)
+    return matrix
+
+
+def as_numeric(X: ArrayLike, name: str = "X") -> Array:
+    """`as_matrix`, without reading the entries."""
     if hasattr(X, "toarray"):
         X = X.toarray()
     if isinstance(X, np.ma.MaskedArray) and np.any(X.mask):
@@ -27,11 +34,10 @@ def as_matrix(X: ArrayLike, name: str = "X") -> Array:
             f"{name} must be a matrix with samples as columns, but its shape is {matrix.shape}.",
             name,
         )
-    _check_finite(matrix, name)
     return matrix
 
 
-def _check_finite(matrix: Array, name: str) -> None:
+def check_finite(matrix: Array, name: str = "X") -> None:
     if matrix.dtype.kind not in "fc":
         return
     width = max(1, _BLOCK_ENTRIES // len(matrix))

@@ -1,0 +1,135 @@
+"""The best W so far in one frame, and the steps that improve it."""
+
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+
+from minvol.arrays import Array
+from minvol.descent import descend
+from minvol.errors import InputError
+from minvol.exactness import Judge
+from minvol.frame import Frame
+from minvol.linalg import complement, unit_rows
+from minvol.monitor import Run
+from minvol.rotation import rotate
+from minvol.search import search, step_work
+from minvol.snap import snap
+from minvol.view import View, even_out, sample_view, whole_view
+from minvol.zero_level import ZeroLevel
+
+_SAMPLES_PER_ATOM = 60
+_FEWEST_SAMPLES = 1200
+_WIDE_ENTRIES = 4_000_000
+_SEARCH_WORK = 1e8
+_SEARCH_WORK_WHEN_SCARCE = 1e9
+
+
+class Attempt:
+    def __init__(self, frame: Frame, zero: ZeroLevel, run: Run) -> None:
+        self.frame, self._zero, self._run = frame, zero, run
+        self.W = np.eye(frame.size, dtype=frame.whitener.dtype)
+        self.units = np.zeros(frame.size)  # as `Judge.units` gives them
+        self._judges: dict[int, Judge | None] = {}
+
+    @property
+    def free(self) -> Array:
+        """The rows that are neither exact nor the offset's."""
+        return np.asarray((self.units == 0) & (np.arange(self.frame.size) < self.frame.k))
+
+    @property
+    def is_exact(self) -> bool:
+        return not self.free.any()
+
+    @property
+    def exact_rows(self) -> int:
+        return int(np.count_nonzero(self.units))
+
+    @property
+    def sample_is_whole(self) -> bool:
+        return self._sample_size(wide=False) == self.frame.n
+
+    @cached_property
+    def whole(self) -> View:
+        return whole_view(self.frame, self._run)
+
+    def start_at(self, A: Array) -> None:
+        frame = self.frame
+        if A.dtype.kind == "c" and frame.whitener.dtype.kind != "c":
+            raise InputError("init is complex, but X is real. Give a real init.", "init")
+        atoms = frame.whitener @ (A / np.maximum(np.abs(A).max(axis=0), 1e-300))
+        atoms /= np.maximum(np.abs(atoms).max(axis=0), 1e-300)
+        if atoms.shape[1] != frame.k or np.linalg.matrix_rank(atoms) < frame.k:
+            raise InputError(
+                f"init must have {frame.k} independent columns, within the span of X.", "init"
+            )
+        self.W[: frame.k, : frame.k] = unit_rows(np.linalg.inv(atoms))
+
+    def borrow(self, other: "Attempt", first: float, wide: bool) -> None:
+        """Snap from the rows of another frame's attempt, and keep them if more are exact."""
+        before, rows = (self.W, self.units), self.exact_rows
+        unmixer = other.frame.unmixer(other.W[: other.frame.k])
+        self.W = self.frame.embed(unmixer, other.frame.offset(other.W))
+        self.units = np.zeros_like(self.units)
+        self.snap(first, wide)
+        if self.exact_rows <= rows:
+            self.W, self.units = before
+
+    def rotate(self) -> None:
+        """Start afresh."""
+        if judge := self.judge():
+            self.W = judge.view.outward(rotate(judge.view, self._run))
+
+    def descend(
+        self, widths: tuple[float, ...], whole: bool = False, settled: float = 1e-5
+    ) -> None:
+        """Down the smoothed volume problem: roughly on the sample, or closely on all the data."""
+        judge = None if whole else self.judge()
+        view, settled = (judge.view, 1e-4) if judge else (self.whole, settled)
+        W = descend(view, view.inward(self.W), self.free, widths, self._run, settled)
+        self.W = view.outward(W)
+
+    def snap(self, first: float, wide: bool = False) -> None:
+        if not self.is_exact and (judge := self.judge(wide)):
+            W, rows = judge.view.inward(self.W), np.flatnonzero(self.free)
+            W, reached = snap(judge.view, W, rows, judge.floors(W), first, self._run)
+            if len(reached):
+                self._adopt(judge.view, W, judge.units(W, reached, shortcut=True))
+
+    def search(self) -> None:
+        size, n = self.frame.size, self.frame.n
+        allowed = _SEARCH_WORK_WHEN_SCARCE if n < 30 * size else _SEARCH_WORK
+        judge = self.judge()
+        if judge is None or step_work(judge.view.Z, size) > allowed:
+            return
+        if view := even_out(judge.view, self._run, longest=0.1):
+            with suppress(np.linalg.LinAlgError):
+                W, units = search(
+                    Judge(view, self._zero), view.inward(self.W), self.units, self._run
+                )
+                self._adopt(view, W, units * self.free)
+
+    def judge(self, wide: bool = False) -> Judge | None:
+        """On a sample that is ample for easy data or, if `wide`, on as many as memory allows."""
+        count = self._sample_size(wide)
+        if count not in self._judges:
+            view = sample_view(self.frame, self._zero, count, self._run)
+            self._judges[count] = None if view is None else Judge(view, self._zero)
+        return self._judges[count]
+
+    def _sample_size(self, wide: bool) -> int:
+        size = self.frame.size
+        wanted = max(_SAMPLES_PER_ATOM * size, _FEWEST_SAMPLES, wide * _WIDE_ENTRIES // size)
+        return min(wanted, self.frame.n)
+
+    def _adopt(self, view: View, W: Array, units: Array) -> None:
+        """Take the rows of W that `units` marks as exact, unless they repeat others."""
+        if not units.any():
+            return
+        rows = unit_rows(W)
+        settled = ~self.free | (units > 0)
+        if np.linalg.svd(rows[settled], compute_uv=False)[-1] < 1e-4:
+            return
+        if not settled.all() and np.linalg.svd(rows, compute_uv=False)[-1] < 1e-4:
+            rows[~settled] = complement(rows[settled])
+        self.W, self.units = view.outward(rows), self.units + units

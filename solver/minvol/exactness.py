@@ -1,0 +1,125 @@
+"""Which rows are exactly sparse: those with more zeros than chance or fitting could give.
+
+Any k - 1 samples can be made zeros of a row, so counting is not enough. A row's zero samples must
+pin it down, and still do with any one of them removed: every leverage must be below 1.
+This decides what the solver keeps. The verdict is the diagnostics' own, and stricter.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from minvol.arrays import Array
+from minvol.linalg import adjoint, gaussian, squared, unit_rows
+from minvol.view import View
+from minvol.zero_level import ZeroLevel
+
+_COARSEST = 1e-3  # of a row's mean modulus. Above this, rounding is treated as noise
+_NEAR = 4.0
+_PLENTY = 8  # zeros of a row at which another row is not zero
+_MOST_LEVERAGE = 1 - 1e-7
+
+
+class Judge:
+    """Tests rows of a W that applies to one view."""
+
+    def __init__(self, view: View, zero: ZeroLevel) -> None:
+        self.view, self._zero = view, zero
+        self._size = float(np.median(view.sizes))
+
+    def floors(self, W: Array) -> Array:
+        """The level at which a typical entry of each row, scaled to unit length, is zero."""
+        gains = self._gains(unit_rows(W)) * self._size
+        coarse = self._zero.units[-1] * gains
+        return np.where(coarse < _COARSEST, coarse, self._zero.units[0] * gains)
+
+    def units(self, W: Array, rows: Array, shortcut: bool = False) -> Array:
+        """For each of `rows` that is exact, the unit of its zero level; 0 for every other row.
+
+        With `shortcut`, a full set of rows that all have zeros to spare skips the leverages.
+        """
+        units, zeros = self.zeros(W, rows)
+        passed = np.flatnonzero(units)
+        if shortcut and len(passed) == self.view.frame.k and self._have_plenty(zeros):
+            return units
+        for j, is_zero in zip(passed, zeros, strict=True):
+            if not self._pins_down(W[j], is_zero):
+                units[j] = 0
+        return units
+
+    def zeros(self, W: Array, rows: Array, finest: float = 0.0) -> tuple[Array, Array]:
+        """The units of the rows whose zeros are too many for chance, and where those zeros are."""
+        evidence, gains = self._evidence, self._gains(W[rows])
+        moduli = np.abs(W[rows] @ self.view.Z)
+        moduli /= self.view.sizes
+        if not evidence.all():
+            moduli = moduli[:, evidence]
+        means = moduli.mean(axis=1)
+        units, zeros = np.zeros(len(W)), np.zeros(moduli.shape, bool)
+        for unit in self._zero.units:
+            if units[rows].all():
+                break
+            levels = np.maximum(unit * gains, finest * means)
+            inside = moduli <= levels[:, None]
+            counts = np.count_nonzero(inside, axis=1)
+            near = np.count_nonzero(moduli <= _NEAR * levels[:, None], axis=1) - counts
+            chance = np.maximum(near, moduli.shape[1] * levels / means)
+            fresh = (units[rows] == 0) & (levels < _COARSEST * means) & (near <= 2 + counts / 50)
+            fresh &= _beats_chance(counts, chance, len(W), moduli.shape[1])
+            units[rows[fresh]], zeros[fresh] = (levels / gains)[fresh], inside[fresh]
+        return units, zeros[units[rows] > 0]
+
+    def _gains(self, rows: Array) -> Array:
+        return self.view.frame.gains(rows @ self.view.basis)
+
+    @cached_property
+    def _evidence(self) -> Array:
+        """The samples that count: no repeats, and a direction only as often as it stands out."""
+        Z = self.view.Z
+        probes = np.abs(gaussian(np.random.default_rng(0), (2, len(Z)), Z) @ Z)
+        direction = np.arctan2(*probes)
+        length = np.log(probes.sum(axis=0) / self.view.shrink)
+        tolerance = min(1e-6, 100 * self._zero.units[-1])
+        order = np.argsort(direction)
+        group = np.empty(len(order), int)
+        group[order] = np.cumsum(np.diff(direction[order], prepend=-1) > tolerance) - 1
+        order = np.lexsort((length, group))
+        is_new = np.diff(group[order], prepend=-1) > 0
+        distinct = order[is_new | (np.diff(length[order], prepend=0) > tolerance)]
+        counts = np.bincount(group[distinct])
+        place = np.arange(len(distinct)) - np.repeat(np.cumsum(counts) - counts, counts)
+        evidence = np.zeros(len(order), bool)
+        evidence[distinct[place % int(np.median(counts)) == 0]] = True
+        return evidence
+
+    def _have_plenty(self, zeros: Array) -> bool:
+        k = len(zeros)
+        marks = zeros[:, : 20 * k + 500].astype(np.float32)
+        apart = marks @ (1 - marks.T) + _PLENTY * np.eye(k)
+        return bool(apart.min() >= _PLENTY and marks.sum(axis=1).min() >= 3 * k)
+
+    def _pins_down(self, row: Array, is_zero: Array) -> bool:
+        where = np.flatnonzero(self._evidence)[is_zero]
+        # More samples only lower a leverage, so a few that pass settle it.
+        few = where[:: max(1, len(where) // (4 * len(row)))]
+        return _is_redundant(self.view.Z[:, few], row) or (
+            len(few) < len(where) and _is_redundant(self.view.Z[:, where], row)
+        )
+
+
+def _beats_chance(counts: Array, chance: Array, k: int, m: int) -> Array:
+    """Whether any of the (m choose k) hyperplanes through samples would meet so many more."""
+    extra = np.maximum(counts - (k - 1), 0)
+    surprise = extra * np.log(np.maximum(extra, 1) / (np.e * chance + 1e-300))
+    return np.asarray(surprise > min(k * np.log(np.e * m / k), m * np.log(2)) / 2 + 5)
+
+
+def _is_redundant(samples: Array, row: Array) -> bool:
+    """Whether these samples span the plane normal to `row`, with any one of them left out."""
+    samples = samples / np.sqrt(squared(samples).sum(axis=0))
+    normal = row.conj() / np.linalg.norm(row)
+    values, vectors = np.linalg.eigh(samples @ adjoint(samples) + np.outer(normal, normal.conj()))
+    if values[0] < 1e-9 * values[-1]:
+        return False
+    leverages = squared(adjoint(vectors / np.sqrt(values)) @ samples).sum(axis=0)
+    return bool(leverages.max() < _MOST_LEVERAGE)

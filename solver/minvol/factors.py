@@ -1,0 +1,95 @@
+"""From the solver's W to A, S, W and b in the user's units, in their canonical order and phase."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from minvol.arrays import Array
+from minvol.frame import Frame
+from minvol.kernels.zeros import clear_zeros
+from minvol.linalg import adjoint, row_norms, squared
+from minvol.threads import Team
+from minvol.zero_level import ZeroLevel
+
+
+@dataclass(frozen=True, eq=False)
+class Factors:
+    A: Array
+    S: Array
+    W: Array
+    b: Array
+    objective: float
+    precision: float  # the largest zero level, relative to its row's mean modulus
+    # For each row, how hard its nonzeros pull it toward the others, against its share of zeros.
+    strain: Array
+
+
+def build_factors(frame: Frame, W: Array, units: Array, zero: ZeroLevel, team: Team) -> Factors:
+    """`units` gives the zero level of each row, as `Judge.units` does."""
+    k, n, shape = frame.k, frame.n, frame.channels.X.shape
+    A, b, unmixer = frame.dictionary(W), frame.offset(W), frame.unmixer(W[:k])
+    phases = _leading_phases(A)
+    A, unmixer = A / phases, unmixer * phases[:, None]
+    gains = frame.gains(W[:k])
+    levels, has_offset, S = units[:k] * gains, b.any(), np.empty((k, n), A.dtype)
+
+    def unmix(columns: slice) -> Array:
+        samples = frame.read(columns)
+        sizes = zero.sizes(samples)
+        if has_offset:
+            samples -= b[:, None]
+        Y = unmixer @ samples
+        sign = np.empty_like(Y)
+        sums = clear_zeros(Y, levels, sizes, sign)
+        S[:, columns] = Y
+        return np.hstack([sums.T, sign @ adjoint(Y) if levels.any() else np.zeros((k, k))])
+
+    totals = team.sum_columns(unmix, shape)
+    zeros, l1, l2 = totals[:, :3].T.real
+    pulls = totals[:, 3:] / l1 * (1 - np.eye(k))
+    energies = np.sqrt(squared(A / np.abs(A).max()).sum(axis=0) * l2)
+    order = np.argsort(-energies, kind="stable")
+
+    def arrange(columns: slice) -> None:
+        block = S[order, columns]
+        block *= (1 / l1[order])[:, None]
+        np.add(block, 0.0, out=S[:, columns])  # turns -0.0 into 0.0
+
+    team.over_columns(arrange, S.shape)
+    A = (A * l1)[:, order]
+    leading = (_leading_rows(A), np.arange(k))
+    A[leading] = np.abs(A[leading])
+    units_or_finest = np.where(units[:k] > 0, units[:k], 0 if units.any() else zero.units[-1])
+    return Factors(
+        A=A,
+        S=S,
+        W=(unmixer / l1[:, None])[order],
+        b=b,
+        objective=frame.objective(W, l1),
+        precision=float(np.max(units_or_finest * gains * 2 * zero.typical_size * n / l1)),
+        strain=row_norms(pulls) * n / np.maximum(zeros - k, 1e-9),
+    )
+
+
+def relative_residual(frame: Frame, factors: Factors, team: Team) -> float:
+    """|X - A S - b| / |X - b|, in the Frobenius norm."""
+    unit = frame.channels.spread.max()
+
+    def powers(columns: slice) -> Array:
+        samples = (frame.read(columns) - factors.b[:, None]) / unit
+        left = samples - (factors.A / unit) @ factors.S[:, columns]
+        return np.array([np.vdot(left, left).real, np.vdot(samples, samples).real])
+
+    left, whole = team.sum_columns(powers, frame.channels.X.shape)
+    return float(np.sqrt(left / whole))
+
+
+def _leading_rows(A: Array) -> Array:
+    """Where each atom is largest. Entries that tie up to rounding give the first."""
+    moduli = np.abs(A)
+    return np.asarray(np.argmax(moduli >= (1 - 1e-10) * moduli.max(axis=0), axis=0))
+
+
+def _leading_phases(A: Array) -> Array:
+    leading = A[_leading_rows(A), np.arange(A.shape[1])]
+    return np.asarray(leading / np.abs(leading))

@@ -1,0 +1,131 @@
+"""White coordinates for X. The volume problem does not change with the basis, so it is solved here.
+
+An offset is the weight of one more coordinate, which is 1 in every sample. An unmixing matrix W is
+then one row and one column larger, and its last row, which picks out that 1, never moves.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from minvol.arrays import Array
+from minvol.channels import Channels, read_columns
+from minvol.errors import InputError
+from minvol.linalg import adjoint, log_det, row_norms, triangle
+from minvol.options import Options
+from minvol.rank import channel_notes, count_directions
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """Z = whitener (X - origin) has Z Z^H = n I, and X = colourer Z + origin."""
+
+    channels: Channels
+    whitener: Array  # k x d
+    colourer: Array  # d x k
+    origin: Array
+    has_offset: bool
+    full_rank: int  # of the data, whatever rank was asked for
+    notes: tuple[str, ...]
+
+    @property
+    def k(self) -> int:
+        return len(self.whitener)
+
+    @property
+    def size(self) -> int:
+        """The number of coordinates, and the order of W."""
+        return self.k + self.has_offset
+
+    @property
+    def n(self) -> int:
+        return int(self.channels.X.shape[1])
+
+    def coordinates(self, samples: Array) -> Array:
+        Z = np.empty((self.size, samples.shape[1]), self.whitener.dtype)
+        np.matmul(self.whitener, samples - self.origin[:, None], out=Z[: self.k])
+        Z[self.k :] = 1
+        return Z
+
+    def read(self, columns: slice | Array) -> Array:
+        return read_columns(self.channels.X, columns)
+
+    def unmixer(self, W: Array) -> Array:
+        """These rows of W as they apply to X - b."""
+        return np.asarray(W[:, : self.k] @ self.whitener)
+
+    def dictionary(self, W: Array) -> Array:
+        return np.asarray(self.colourer @ np.linalg.inv(W[: self.k, : self.k]))
+
+    def offset(self, W: Array) -> Array:
+        if not self.has_offset:
+            return self.origin
+        return np.asarray(self.origin - self.dictionary(W) @ W[: self.k, self.k])
+
+    def embed(self, unmixer: Array, b: Array) -> Array:
+        """The W for which S = unmixer (X - b). Without an offset, b is left out."""
+        W = np.eye(self.size, dtype=self.whitener.dtype)
+        W[: self.k, : self.k] = unmixer @ self.colourer
+        if self.has_offset:
+            W[: self.k, self.k] = unmixer @ (self.origin - b)
+        return W
+
+    def objective(self, W: Array, l1: Array) -> float:
+        """log det(A^H A) / 2 once the rows of S, now of these l1 norms, are scaled to norm 1."""
+        return self._log_volume - log_det(W) + float(np.log(l1[: self.k] + 1e-300).sum())
+
+    def gains(self, W: Array) -> Array:
+        """How much each of these rows of W magnifies an error in the scaled channels."""
+        return row_norms(self.unmixer(W) * self.channels.spread)
+
+    @cached_property
+    def _log_volume(self) -> float:
+        # Largest rows first keeps QR accurate when the channels' units are far apart.
+        graded = self.colourer[np.argsort(-np.abs(self.colourer).max(axis=1))]
+        return float(np.log(np.abs(triangle(graded).diagonal())).sum())
+
+
+def build_frames(channels: Channels, options: Options) -> list[Frame]:
+    """The frames to try: without an offset first, then with one, as far as the options allow."""
+    if options.offset != "auto":
+        frames = [_build(channels, options, options.offset == "fit")]
+    else:
+        frames = [_build(channels, options, False), _build(channels, options, True)]
+        if frames[1].full_rank < min(frames[0].full_rank, frames[0].n - 1):
+            del frames[0]  # one of its directions is the constant itself
+        elif frames[1].k != frames[0].k:
+            del frames[1]
+    if frames[0].k < 2:
+        raise InputError(
+            f"X has rank {frames[0].k}: its channels are flat or copies of one signal, so there "
+            "is nothing to unmix. Give two or more independent channels.",
+            "X",
+        )
+    return frames
+
+
+def _build(channels: Channels, options: Options, has_offset: bool) -> Frame:
+    # A flat channel's level can only be an offset, unless offsets are ruled out.
+    is_centred = has_offset | (channels.flat & (options.offset != "none"))
+    origin = np.where(is_centred, channels.mean, 0)
+    shift = (channels.mean - origin) / channels.spread
+    factor = np.column_stack([channels.factor, shift])
+    live = ~channels.flat | (shift != 0)
+    vectors = np.zeros((len(factor), min(live.sum(), factor.shape[1])), factor.dtype)
+    vectors[live], values, _ = np.linalg.svd(factor[live], full_matrices=False)
+    rank, computable = count_directions(channels, vectors, values) if live.any() else (0, 0)
+
+    asked = options.rank or (None if options.init is None else options.init.shape[1])
+    k = min(asked, computable) if asked else rank
+    notes = channel_notes(channels, rank)
+    if k < (asked or len(factor)):
+        notes.append(
+            f"The rank was lowered from {asked or len(factor)} to {k}: beyond that, X holds only "
+            "rounding error. An average reference, a flat or duplicated channel, or fewer "
+            "sources than channels does this."
+        )
+    vectors, values, scale = vectors[:, :k], values[:k], channels.spread
+    whitener = adjoint(vectors / values) / scale
+    colourer = scale[:, None] * vectors * values
+    return Frame(channels, whitener, colourer, origin, has_offset, rank, tuple(notes))

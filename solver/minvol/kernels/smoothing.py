@@ -1,0 +1,36 @@
+"""The smoothed l1 loss of the warm start."""
+
+import numpy as np
+
+from minvol.arrays import Array
+from minvol.kernels.jit import kernel
+
+
+@kernel
+def smooth_sign(Y: Array, width: np.float32, weights: Array, sign: Array) -> Array:
+    """With r = sqrt(|y|^2 + width^2), write y / r to `sign`. Single precision, summed in double.
+
+    Returns, for each row, the sums of r, of weights |y|, of 1 / r and of |y|^2 / r^3.
+    """
+    rows, columns = Y.shape
+    sums = np.zeros((4, rows))
+    floor, one = width * width, np.float32(1)
+    for j in range(rows):
+        # Runs short enough for single-precision sums, which are twice as wide.
+        for start in range(0, columns, 512):
+            y, out = Y[j, start : start + 512], sign[j, start : start + 512]
+            weight = weights[start : start + 512]
+            loss = l1 = reciprocal = radial = np.float32(0)
+            for i in range(len(y)):
+                square = y[i].real * y[i].real + y[i].imag * y[i].imag
+                inverse = one / np.sqrt(square + floor)
+                out[i] = y[i] * inverse
+                loss += (square + floor) * inverse
+                l1 += weight[i] * np.sqrt(square)
+                reciprocal += inverse
+                radial += square * inverse * inverse * inverse
+            sums[0, j] += loss
+            sums[1, j] += l1
+            sums[2, j] += reciprocal
+            sums[3, j] += radial
+    return sums

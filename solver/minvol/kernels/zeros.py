@@ -1,0 +1,75 @@
+"""Passes over the entries that are taken for zeros."""
+
+import numpy as np
+
+from minvol.arrays import Array
+from minvol.kernels.jit import kernel
+
+
+@kernel
+def keep_small(Y: Array, thresholds: Array, weights: Array, small: Array) -> Array:
+    """Copy to `small` the entries within their row's threshold, and 0 for the others.
+
+    Returns, for each row, their count and the sum of weights |y| over all entries.
+    """
+    rows, columns = Y.shape
+    sums = np.empty((2, rows))
+    for j in range(rows):
+        y, out, limit = Y[j], small[j], thresholds[j]
+        count = l1 = 0.0
+        for i in range(columns):
+            modulus = np.sqrt(y[i].real * y[i].real + y[i].imag * y[i].imag)
+            inside = 1.0 if modulus <= limit else 0.0
+            out[i] = y[i] * inside
+            count += inside
+            l1 += weights[i] * modulus
+        sums[0, j], sums[1, j] = count, l1
+    return sums
+
+
+@kernel
+def step_toward_zero(Y: Array, V: Array, thresholds: Array) -> Array:
+    """Add to each row of Y the real multiple of V's that best cancels its small entries.
+
+    Returns, for each row, that multiple and the sum of squares left on those entries.
+    """
+    rows, columns = Y.shape
+    sums = np.empty((2, rows))
+    for j in range(rows):
+        y, v, limit = Y[j], V[j], thresholds[j] * thresholds[j]
+        slope = curvature = left = 0.0
+        for i in range(columns):
+            inside = 1.0 if y[i].real * y[i].real + y[i].imag * y[i].imag <= limit else 0.0
+            slope += inside * (y[i].real * v[i].real + y[i].imag * v[i].imag)
+            curvature += inside * (v[i].real * v[i].real + v[i].imag * v[i].imag)
+        step = -slope / curvature if curvature > 0 else 0.0
+        for i in range(columns):
+            inside = 1.0 if y[i].real * y[i].real + y[i].imag * y[i].imag <= limit else 0.0
+            moved = y[i] + v[i] * step
+            left += inside * (moved.real * moved.real + moved.imag * moved.imag)
+            y[i] = moved
+        sums[0, j], sums[1, j] = step, left
+    return sums
+
+
+@kernel
+def clear_zeros(Y: Array, levels: Array, sizes: Array, sign: Array) -> Array:
+    """Set to 0 each entry within levels[row] * sizes[column], and write the phases to `sign`.
+
+    Returns, for each row, the count of zeros, the l1 norm and the squared l2 norm.
+    """
+    rows, columns = Y.shape
+    sums = np.empty((3, rows))
+    for j in range(rows):
+        y, out, level = Y[j], sign[j], levels[j]
+        count = l1 = l2 = 0.0
+        for i in range(columns):
+            modulus = np.sqrt(y[i].real * y[i].real + y[i].imag * y[i].imag)
+            kept = 1.0 if modulus > level * sizes[i] else 0.0
+            out[i] = y[i] * (kept / max(modulus, 1e-300))
+            y[i] = y[i] * kept
+            count += 1.0 - kept
+            l1 += kept * modulus
+            l2 += kept * modulus * modulus
+        sums[0, j], sums[1, j], sums[2, j] = count, l1, l2
+    return sums

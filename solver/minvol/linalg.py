@@ -1,0 +1,56 @@
+"""Small dense linear algebra, for real and complex matrices alike."""
+
+import numpy as np
+
+from minvol.arrays import Array
+
+
+def adjoint(M: Array) -> Array:
+    return M.conj().T if M.dtype.kind == "c" else M.T
+
+
+def squared(M: Array) -> Array:
+    """|M|^2, entry by entry."""
+    return np.asarray(M.real**2 + M.imag**2 if M.dtype.kind == "c" else M * M)
+
+
+def row_norms(M: Array) -> Array:
+    return np.asarray(np.sqrt(np.vecdot(M, M).real))
+
+
+def unit_rows(M: Array) -> Array:
+    return np.asarray(M / row_norms(M)[:, None])
+
+
+def log_det(M: Array) -> float:
+    return float(np.linalg.slogdet(M)[1])
+
+
+def single(M: Array) -> Array:
+    return M.astype(np.complex64 if M.dtype.kind == "c" else np.float32, order="C")
+
+
+def inverse_root(gram: Array, floor: float = 1e-14) -> Array:
+    """gram^(-1/2), with eigenvalues raised to `floor` times the largest."""
+    values, vectors = np.linalg.eigh(gram)
+    return np.asarray(vectors / np.sqrt(np.maximum(values, floor * values[-1])) @ adjoint(vectors))
+
+
+def gaussian(rng: np.random.Generator, shape: tuple[int, int], like: Array) -> Array:
+    """Standard normal entries, complex if `like` is."""
+    real = rng.standard_normal(shape)
+    return (real + 1j * rng.standard_normal(shape)) / np.sqrt(2) if like.dtype.kind == "c" else real
+
+
+def random_rotation(rng: np.random.Generator, size: int, like: Array) -> Array:
+    return np.linalg.qr(gaussian(rng, (size, size), like))[0]
+
+
+def triangle(M: Array) -> Array:
+    """The R of M = Q R."""
+    return np.asarray(np.linalg.qr(M, mode="r"))
+
+
+def complement(rows: Array) -> Array:
+    """Orthonormal rows that are orthogonal to these."""
+    return adjoint(np.linalg.qr(adjoint(rows), mode="complete")[0][:, len(rows) :])

@@ -1,0 +1,45 @@
+"""The first guess: orthogonal fixed-point steps on a smoothed l1 loss, in single precision."""
+
+import numpy as np
+
+from minvol.arrays import Array
+from minvol.kernels.smoothing import smooth_sign
+from minvol.linalg import adjoint, complement, inverse_root, random_rotation, single, unit_rows
+from minvol.monitor import Run
+from minvol.view import View
+
+_WIDTH = np.float32(0.5)
+_MOST_STEPS = 40
+_SETTLED = 0.05  # radians, for the row that turned most
+
+
+def rotate(view: View, run: Run) -> Array:
+    """A W, from a random start, whose rows are orthonormal and make those of W Z sparse."""
+    Z, weights, k = view.single, single(view.weights), view.frame.k
+    fixed = view.inward(np.eye(len(Z), dtype=view.Z.dtype))[k:]
+    span = complement(fixed)
+    rows = random_rotation(run.rng, k, Z) @ span
+    radial_share = 0.5 if Z.dtype.kind == "c" else 1.0
+
+    for _ in range(_MOST_STEPS):
+        if not run.monitor.allows("warm_start"):
+            break
+
+        def moments(at: slice, rows: Array = single(rows)) -> Array:  # noqa: B008
+            Y = rows @ Z[:, at]
+            sums = smooth_sign(Y, _WIDTH, weights[at], Y)
+            return np.hstack([Y @ adjoint(Z[:, at]), sums.T])
+
+        totals = run.team.sum_columns(moments, Z.shape)
+        _, l1, reciprocal, radial = totals[:, -4:].T.real
+        moved = (reciprocal - radial_share * radial)[:, None] * rows - totals[:, :-4]
+        if len(fixed):
+            moved = moved @ adjoint(span) @ span
+        moved = unit_rows(moved)
+        moved = inverse_root(moved @ adjoint(moved)) @ moved
+        turn = float(np.sqrt(max(0.0, 1 - np.abs(np.vecdot(rows, moved)).min() ** 2)))
+        view.record(run, "warm_start", np.vstack([rows, fixed]), l1, (0.0, turn))
+        rows = moved
+        if turn < _SETTLED:
+            break
+    return np.vstack([rows, fixed])

@@ -1,0 +1,77 @@
+"""How finely the values of X were rounded, told from their type and their digits."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from minvol.arrays import Array
+
+_PROBE_COLUMNS = 256
+_PROBE_VALUES = 512
+_MOST_DIGITS = 12  # more cannot be told from float64's own
+_FLOAT32_DIGITS = 9  # text this short may have been printed from float32
+_COARSEST = 0.02  # of a channel's spread. Coarser values are discrete by nature, not rounded
+_UNIFORM = 1 / np.sqrt(12)  # the standard deviation of rounding to a unit step
+
+
+@dataclass(frozen=True)
+class Rounding:
+    """The typical error of a value in each channel, in units of that channel's spread."""
+
+    double: Array  # from float64, which no value escapes
+    binary: Array  # from the narrowest floating-point type that the values have been through
+    stepped: Array  # from printed digits or a converter's step; 0 where there is none
+
+
+def measure_rounding(X: Array, spread: Array, mean: Array) -> Rounding:
+    probe = X[:, :: -(-X.shape[1] // _PROBE_COLUMNS)]
+    parts = np.hstack([probe.real, probe.imag]) if X.dtype.kind == "c" else probe
+    values = parts.astype(float)
+    magnitude = np.hypot(1, np.abs(mean) / spread)
+    digits, last_place = _printed_digits(values)
+    with np.errstate(over="ignore"):
+        fits_single = np.array_equal(values.astype(np.float32), values)
+    epsilon = float(np.finfo(np.float32 if fits_single or digits <= _FLOAT32_DIGITS else float).eps)
+    if X.dtype == np.float16:
+        epsilon = float(np.finfo(np.float16).eps)
+    steps = np.maximum(_grid_steps(values, epsilon), last_place)[:, None]
+    if digits <= _MOST_DIGITS:
+        steps = np.maximum(steps, _leading_place(values) * 10.0 ** (1 - digits))
+    stepped = _UNIFORM * np.sqrt(np.mean((steps / spread[:, None]) ** 2, axis=1))
+    stepped *= np.sqrt(2) if X.dtype.kind == "c" else 1
+    return Rounding(
+        double=_UNIFORM * np.finfo(float).eps * magnitude,
+        binary=_UNIFORM * epsilon * magnitude,
+        stepped=np.where(stepped <= _COARSEST, stepped, 0),
+    )
+
+
+def _leading_place(values: Array) -> Array:
+    with np.errstate(divide="ignore"):
+        return np.asarray(10.0 ** np.floor(np.log10(np.abs(values))))
+
+
+def _printed_digits(values: Array) -> tuple[int, float]:
+    """The most significant digits that a value has, and the lowest decimal place in use."""
+    nonzero = values[np.abs(values) > 1e-290]
+    nonzero = nonzero[:: len(nonzero) // _PROBE_VALUES + 1]
+    leading = _leading_place(nonzero)
+    shifted = nonzero / leading * 10.0 ** np.arange(_MOST_DIGITS)[:, None]
+    is_whole = np.abs(shifted - np.rint(shifted)) <= 2e-15 * np.abs(shifted)
+    if not nonzero.size or not is_whole[-1].all():
+        return _MOST_DIGITS + 1, 0.0
+    decimals = is_whole.argmax(axis=0)
+    return int(decimals.max()) + 1, float(np.min(leading * 10.0**-decimals))
+
+
+def _grid_steps(values: Array, epsilon: float) -> Array:
+    """For each channel, the step of which all gaps between its values are multiples, or 0."""
+    gaps = np.diff(np.sort(values, axis=1), axis=1)
+    blur = 4 * epsilon * np.abs(values).max(axis=1, keepdims=True)
+    distinct = gaps > blur
+    step = np.min(gaps, axis=1, keepdims=True, initial=np.finfo(float).max, where=distinct)
+    multiples = gaps / step
+    # Long gaps multiply the step's own error, so only short ones are asked.
+    asked = distinct & (multiples < 20)
+    off_grid = asked & (np.abs(multiples - np.rint(multiples)) > 0.02)
+    return np.where((asked.sum(axis=1) >= 8) & ~off_grid.any(axis=1), step[:, 0], 0)

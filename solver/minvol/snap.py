@@ -1,0 +1,111 @@
+"""The snap: turn rows that are nearly sparse into rows that are exactly so.
+
+The entries of a row below a threshold are taken for its zeros, a conjugate-gradient step reduces
+their sum of squares, and the threshold follows them down. A row without exact zeros loses its small
+entries as the threshold falls, and is given up. Rows do not interact, so threads take some each.
+"""
+
+import numpy as np
+
+from minvol.arrays import Array
+from minvol.kernels.zeros import keep_small, step_toward_zero
+from minvol.linalg import adjoint, row_norms, unit_rows
+from minvol.monitor import Run
+from minvol.view import View
+
+# The error on the zeros is a sparse mixture with a long tail. A threshold that cut the tail off
+# would hide that error, so it stays between these multiples of their spread.
+_SPREADS = (3.0, 25.0)
+_USUAL_SHRINK = 0.25
+_LEAST_SHRINK = 0.7
+_LEAST_SHARE = 0.12  # of the entries that were small at first
+_MOST_STEPS = 120
+_RESOLUTION = 1e-15
+
+
+def snap(
+    view: View, W: Array, rows: Array, floors: Array, first: float, run: Run
+) -> tuple[Array, Array]:
+    """W with unit rows and those of `rows` moved that reach exact zeros, and which those are.
+
+    `floors` is the rounding error of each unit row, and `first` the threshold to start from, as a
+    share of a row's mean modulus.
+    """
+    start = unit_rows(W)
+    W, l1 = start.copy(), np.zeros(len(W))
+    resting = np.setdiff1d(np.arange(len(W)), rows)
+    l1[resting] = view.l1(W[resting])
+    groups = run.team.map(
+        lambda share: _Rows(view, W, l1, rows[share], floors, first),
+        run.team.row_shares((len(rows), view.Z.shape[1])),
+    )
+    reached = np.zeros(len(W), bool)
+    for _ in range(_MOST_STEPS):
+        groups = [group for group in groups if len(group.rows)]
+        if not groups or not run.monitor.allows("refine"):
+            break
+        spread, move = np.max(run.team.map(lambda group: group.step(reached), groups), axis=0)
+        view.record(run, "refine", W, l1, (spread, move))
+    return np.where(reached[:, None], unit_rows(W), start), np.flatnonzero(reached)
+
+
+class _Rows:
+    """The rows that one thread is still snapping. It writes their part of W and of l1."""
+
+    def __init__(
+        self, view: View, W: Array, l1: Array, rows: Array, floors: Array, first: float
+    ) -> None:
+        self._view, self._W, self._l1, self.rows = view, W, l1, rows
+        self._adjoint = adjoint(view.Z)
+        self._anchors, self._floors = W[rows], floors[rows]
+        self._Y = self._anchors @ view.Z
+        self._scratch = np.empty_like(self._Y)
+        self._thresholds = first * np.abs(self._Y).mean(axis=1)
+        self._counts = self._select()
+        self._fewest = np.maximum(_LEAST_SHARE * self._counts, min(len(W), self._counts.min()))
+        self._spreads = np.full(len(rows), np.inf)
+        self._gradient = np.zeros_like(self._anchors)
+        self._direction = np.zeros_like(self._anchors)
+
+    def step(self, reached: Array) -> tuple[float, float]:
+        """Returns the largest spread of a row's small entries, and the largest move."""
+        scratch = self._scratch
+        gradient = scratch @ self._adjoint
+        gradient -= np.vecdot(self._anchors, gradient)[:, None] * self._anchors
+        before = row_norms(self._gradient) ** 2
+        gain = np.vecdot(gradient, gradient - self._gradient).real
+        momentum = np.clip(gain / np.where(before > 0, before, np.inf), 0, 1)
+        self._gradient, self._direction = gradient, momentum[:, None] * self._direction - gradient
+        np.matmul(self._direction, self._view.Z, out=scratch)
+        lengths, left = step_toward_zero(self._Y, scratch, self._thresholds)
+        move = lengths[:, None] * self._direction
+        self._W[self.rows] += move
+
+        spreads = np.sqrt(left / np.maximum(self._counts, 1))
+        at_floor = self._thresholds <= self._floors
+        done = at_floor & ((spreads > 0.9 * self._spreads) | (spreads < _RESOLUTION))
+        self._spreads = spreads
+        wanted = np.clip(_USUAL_SHRINK * self._thresholds, *np.outer(_SPREADS, spreads))
+        wanted = np.maximum(wanted, np.minimum(self._floors, 100 * _RESOLUTION))
+        self._thresholds = np.minimum(
+            np.where(at_floor, 1, _LEAST_SHRINK) * self._thresholds, wanted
+        )
+        self._counts = self._select()
+        reached[self.rows[done]] = True
+        going = ~done & (self._counts >= self._fewest)
+        if not going.all():
+            self._keep(going)
+        return float(spreads.max()), float(row_norms(move).max())
+
+    def _select(self) -> Array:
+        counts, l1 = keep_small(self._Y, self._thresholds, self._view.weights, self._scratch)
+        self._l1[self.rows] = l1
+        return np.asarray(counts)
+
+    def _keep(self, going: Array) -> None:
+        self.rows, self._anchors = self.rows[going], self._anchors[going]
+        self._Y, self._scratch = self._Y[going], self._scratch[going]
+        self._gradient, self._direction = self._gradient[going], self._direction[going]
+        self._thresholds, self._floors = self._thresholds[going], self._floors[going]
+        self._counts, self._fewest = self._counts[going], self._fewest[going]
+        self._spreads = self._spreads[going]

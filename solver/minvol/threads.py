@@ -1,0 +1,108 @@
+"""Spreading a solve over threads.
+
+A pass over the data is matrix products with per-entry work between them. Threaded BLAS would leave
+the latter serial, so the solve gives whole blocks to threads of its own, as many as BLAS was
+allowed, and holds BLAS to one meanwhile. They end with the solve, so a later fork is safe.
+"""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from minvol.arrays import Array
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+_BLOCK_ENTRIES = 1 << 17  # a block and its products stay in a core's cache
+_THREAD_ENTRIES = 1 << 15  # less than this is done before another thread would wake
+
+
+class Team:
+    """The threads of one solve, the caller's included."""
+
+    def __init__(self, size: int, pool: ThreadPoolExecutor) -> None:
+        self._size, self._pool = size, pool
+
+    def map(self, work: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
+        if self._size == 1 or len(items) < 2:
+            return [work(item) for item in items]
+        mine, *others = (items[part] for part in _split(len(items), self._size))
+        futures = [self._pool.submit(list, map(work, share)) for share in others]
+        outcomes = [work(item) for item in mine]
+        for future in futures:
+            outcomes += future.result()
+        return outcomes
+
+    def over_columns(self, work: Callable[[slice], Outcome], shape: Sequence[int]) -> list[Outcome]:
+        """`work` on each block of columns of a matrix of this shape."""
+        return self.map(work, self._blocks(shape))
+
+    def sum_columns(self, work: Callable[[slice], Array], shape: Sequence[int]) -> Array:
+        """The sum of `over_columns`, without keeping its terms."""
+
+        def total(blocks: Sequence[slice]) -> Array:
+            return np.asarray(sum(map(work, blocks)))
+
+        blocks = self._blocks(shape)
+        shares = [blocks[part] for part in _split(len(blocks), self._size)]
+        return np.asarray(sum(self.map(total, shares)))
+
+    def row_shares(self, shape: Sequence[int]) -> list[slice]:
+        """The rows of a matrix of this shape, in one share a thread."""
+        return _split(shape[0], self._useful(shape))
+
+    def _useful(self, shape: Sequence[int]) -> int:
+        return max(1, min(self._size, shape[0] * shape[1] // _THREAD_ENTRIES))
+
+    def _blocks(self, shape: Sequence[int]) -> list[slice]:
+        threads, width = self._useful(shape), max(_BLOCK_ENTRIES // shape[0], 4 * shape[0])
+        return _split(shape[1], threads * -(-shape[1] // (width * threads)))
+
+
+def _split(length: int, parts: int) -> list[slice]:
+    parts = max(1, min(parts, length))
+    return [slice(*ends) for ends in pairwise(length * i // parts for i in range(parts + 1))]
+
+
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _BlasLimit:
+    """The limit is the whole process's, so solves that overlap in time share one hold on it."""
+
+    def __init__(self) -> None:
+        self._lock, self._restore = threading.Lock(), ExitStack()
+        self._holders, self._allowed = 0, 1
+
+    def __enter__(self) -> int:
+        with self._lock:
+            if not self._holders:
+                self._allowed = min((lib["num_threads"] for lib in _blas().info()), default=1)
+                self._restore.enter_context(_blas().limit(limits=1))
+            self._holders += 1
+            return self._allowed
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if not self._holders:
+                self._restore.close()
+
+
+_LIMIT = _BlasLimit()
+
+
+@contextmanager
+def open_team() -> Iterator[Team]:
+    with _LIMIT as size, ThreadPoolExecutor(max(1, size - 1), "minvol") as pool:
+        yield Team(size, pool)

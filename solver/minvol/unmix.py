@@ -1,0 +1,34 @@
+"""A quick, approximate solve, for checks that need many."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from minvol.arrays import Array
+from minvol.attempt import Attempt
+from minvol.channels import survey
+from minvol.errors import InputError
+from minvol.frame import build_frames
+from minvol.monitor import Monitor, Run
+from minvol.options import Options
+from minvol.threads import open_team
+from minvol.zero_level import ZeroLevel
+
+
+def unmix(Y: Array, rng: np.random.Generator, tick: Callable[[], bool] | None = None) -> Array:
+    """A k x k W that makes the rows of W Y sparse, from a fresh start and with no offset.
+
+    `tick` is called at every iteration, and returns False to stop. Raises `InputError` if Y does
+    not have full rank.
+    """
+    options = Options(offset="none", rank=len(Y))
+    with open_team() as team:
+        run = Run(Monitor(options, tick and (lambda _: not tick())), team, rng)
+        channels = survey(Y, team)
+        (frame,) = build_frames(channels, options)
+        if frame.k < len(Y):
+            raise InputError(f"These samples have rank {frame.k}, not {len(Y)}.")
+        attempt = Attempt(frame, ZeroLevel.of(channels), run)
+        attempt.rotate()
+        attempt.descend((0.3,), whole=True, settled=1e-4)
+    return frame.unmixer(attempt.W)

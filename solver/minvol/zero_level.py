@@ -1,0 +1,41 @@
+"""What counts as zero: an entry of S within the rounding error that X passes on to it.
+
+Entry (j, i) is zero if its modulus is at most unit * gain[j] * size[i], where the gain is how much
+row j of W magnifies errors and the size is that of sample i.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from minvol.arrays import Array
+from minvol.channels import Channels, read_columns
+
+_DOUBLE_UNIT = 5e-14  # float64's rounding, with room for the arithmetic of mixing and unmixing
+_DEVIATIONS = 5
+_PROBE_COLUMNS = 256
+
+
+@dataclass(frozen=True, eq=False)
+class ZeroLevel:
+    spread: Array
+    typical_size: float
+    units: tuple[float, ...]  # float64's, then the data's own where that is coarser
+
+    @classmethod
+    def of(cls, channels: Channels) -> "ZeroLevel":
+        X, rounding = channels.X, channels.rounding
+        spread = np.where(channels.flat, np.inf, channels.spread)
+        probe = read_columns(X, slice(None, None, -(-X.shape[1] // _PROBE_COLUMNS)))
+        sizes = cls(spread, 0.0, ()).sizes(probe)
+        typical = float(np.median(sizes[sizes > 0])) if sizes.any() else 1.0
+        live = ~channels.flat
+        relative = (rounding.binary / rounding.double)[live].max() * np.finfo(float).eps / 4
+        own = _DEVIATIONS * max(relative, np.sqrt(np.mean(rounding.stepped[live] ** 2)) / typical)
+        return cls(spread, typical, (_DOUBLE_UNIT, own) if own > _DOUBLE_UNIT else (_DOUBLE_UNIT,))
+
+    def sizes(self, samples: Array) -> Array:
+        """Each sample's root mean square over the scaled channels, and a floor for small ones."""
+        scaled = samples * (1 / self.spread[:, None])
+        power = np.einsum("ij,ij->j", scaled.conj(), scaled).real / len(samples)
+        return np.asarray(np.sqrt(power) + self.typical_size)
