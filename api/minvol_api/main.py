@@ -1,0 +1,36 @@
+"""`minvol api`: the application under uvicorn."""
+
+import socket
+from types import FrameType
+
+import uvicorn
+
+from minvol_api.app import create_app
+from minvol_api.service import Service
+from minvol_jobs.database import Database
+from minvol_jobs.logs import log
+from minvol_jobs.settings import Settings
+
+
+def run(settings: Settings, listener: socket.socket) -> None:
+    database = Database(settings)
+    database.wait_and_migrate()
+    service = Service(settings, database)
+
+    class Server(uvicorn.Server):
+        def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+            service.watcher.is_closing = True  # whoever waits gets their 202 now
+            self.should_exit = True
+
+    config = uvicorn.Config(
+        create_app(service),
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        ws="none",
+        timeout_keep_alive=75,  # longer than a proxy keeps an idle connection
+        timeout_graceful_shutdown=5,
+    )
+    host, port = listener.getsockname()[:2]
+    log.info("api ready", host=host, port=port)
+    Server(config).run([listener])

@@ -1,0 +1,127 @@
+"""A job's result as JSON, alone or inside the job."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
+
+import numpy as np
+import orjson
+from fastapi import Response
+from fastapi.responses import StreamingResponse
+from starlette.concurrency import run_in_threadpool
+
+from minvol.arrays import Array
+from minvol.result import ARRAY_NAMES
+from minvol_api.kinds import GATHERERS
+from minvol_api.service import Service
+from minvol_api.views import JobView, job_path
+from minvol_formats import array_chunks
+from minvol_jobs.errors import ServiceError, WrongState
+from minvol_jobs.job import RESULT, Job, Json, State
+from minvol_jobs.keys import User
+
+MOST_INLINE_ENTRIES = 2_000_000
+_WHOLE_ENTRIES = 100_000  # a larger array is encoded piecewise, as the reply is sent
+_JSON = "application/json"
+
+
+def require_result(job: Job) -> None:
+    if job.state == State.FAILED and job.error:
+        raise WrongState(f"The job failed, so it has no result. {job.error['message']}")
+    if job.state == State.CANCELLED:
+        raise WrongState("The job was cancelled, so it has no result.")
+    if job.state != State.SUCCEEDED:
+        raise WrongState(f"The job is still {job.state}. GET it with Prefer: wait=60 to wait.")
+
+
+def load_result(
+    service: Service, job: Job, names: Iterable[str] = ()
+) -> tuple[Json, dict[str, Array]]:
+    """Everything in the result but its arrays, and the named arrays, in memory."""
+    require_result(job)
+    if job.pieces is not None:
+        return GATHERERS[job.kind](job.spec, service.records.piece_results(job)), {}
+    parts = service.store.read_parts({name: job.files[name] for name in (RESULT, *names)})
+    description = parts.pop(RESULT)
+    assert isinstance(description, bytes)
+    return orjson.loads(description), {name: np.asarray(part) for name, part in parts.items()}
+
+
+def result_response(
+    service: Service,
+    job: Job,
+    inside: JobView | None = None,
+    headers: Mapping[str, str] | None = None,
+) -> Response:
+    stored = {name: job.files[name] for name in ARRAY_NAMES if name in job.files}
+    inline = [name for name, part in stored.items() if part.entries <= MOST_INLINE_ENTRIES]
+    result, arrays = load_result(service, job, inline)
+    for name in stored.keys() - inline:
+        result[name] = None
+        result["notes"].append(
+            f"{name} has {stored[name].entries:,} entries, too many for JSON. "
+            f"Get it from {job_path(job)}/arrays/{name}"
+        )
+    large = {name: array for name, array in arrays.items() if array.size > _WHOLE_ENTRIES}
+    result |= {name: _plain(array) for name, array in arrays.items() if name not in large}
+
+    start = inside.model_dump_json().encode()[:-1] + b',"result":' if inside else b""
+    start += orjson.dumps(result, option=orjson.OPT_SERIALIZE_NUMPY)[:-1]
+    end = b"}}" if inside else b"}"
+    if not large:
+        return Response(start + end, 200, headers, _JSON)
+    fields = (
+        chain([b',"%s":' % name.encode()], array_chunks(array, "json"))
+        for name, array in large.items()
+    )
+    return StreamingResponse(in_blocks(chain([start], *fields, [end])), 200, headers, _JSON)
+
+
+def in_blocks(chunks: Iterable[bytes], block_bytes: int = 1 << 18) -> Iterator[bytes]:
+    """Fewer and larger chunks, since each costs a response a trip to a thread."""
+    block = bytearray()
+    for chunk in chunks:
+        block += chunk
+        if len(block) >= block_bytes:
+            yield bytes(block)
+            block.clear()
+    yield bytes(block)
+
+
+def job_response(job: Job, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(JobView.of(job).model_dump_json(), status, headers, _JSON)
+
+
+async def answer_submission(service: Service, user: User, job: Job, wait: float | None) -> Response:
+    """202 with the job, or 200 if it ends within the wait."""
+    headers = {"Location": job_path(job)}
+    if wait is not None:
+        try:
+            return await answer_after(service, user, job, wait, 202, headers)
+        except (ServiceError, FileNotFoundError):
+            pass  # the job is accepted whatever has happened since, and the caller must hear so
+    return job_response(job, 202, headers)
+
+
+async def answer_after(
+    service: Service,
+    user: User,
+    job: Job,
+    wait: float,
+    status_if_unfinished: int,
+    headers: Mapping[str, str] | None = None,
+) -> Response:
+    def answer() -> Response:
+        latest = job if job.state.is_final else service.records.get(user, job.id)
+        if latest.state == State.SUCCEEDED:
+            return result_response(service, latest, JobView.of(latest), headers)
+        return job_response(latest, 200 if latest.state.is_final else status_if_unfinished, headers)
+
+    if not job.state.is_final:
+        await service.watcher.wait(job.id, wait)
+    return await run_in_threadpool(answer)
+
+
+def _plain(array: Array) -> object:
+    if np.iscomplexobj(array):
+        return {"real": _plain(array.real), "imag": _plain(array.imag)}
+    return np.ascontiguousarray(array, np.float64)

@@ -1,0 +1,112 @@
+"""Everything that the routes and the page do to jobs. Methods that are not async may block."""
+
+import hashlib
+import hmac
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+import orjson
+
+from minvol.arrays import Array
+from minvol_api.helpers import Helpers
+from minvol_api.watcher import Watcher
+from minvol_formats import Limits
+from minvol_jobs import housekeeping, limits, naming
+from minvol_jobs.broker import Doorbell, celery_app
+from minvol_jobs.database import Database
+from minvol_jobs.errors import OutcomeUnknown
+from minvol_jobs.job import Job, NewJob
+from minvol_jobs.keys import ADMIN, Keys, User, admin_key, hash_key
+from minvol_jobs.logs import log
+from minvol_jobs.records import Records, Retry
+from minvol_jobs.roster import Roster
+from minvol_jobs.settings import Settings
+from minvol_jobs.store import Stored, open_store
+
+_HELPERS = 3
+
+
+class Service:
+    def __init__(self, settings: Settings, database: Database) -> None:
+        self.settings, self.database = settings, database
+        self.records = Records(database, settings)
+        self.keys = Keys(database)
+        self.roster = Roster(database)
+        self.store = open_store(settings)
+        self.doorbell = Doorbell(celery_app(settings, database.deployment))
+        self.watcher = Watcher(self.records)
+        self.helpers = Helpers(_HELPERS)
+        self.file_limits = Limits(
+            entries=settings.max_entries,
+            text_bytes=int(settings.max_text_bytes),
+            unpacked_bytes=int(settings.max_unpacked_bytes),
+            nesting=settings.max_nesting,
+        )
+        self._admin_hash = hash_key(admin_key(settings))
+        self._memory, self._memory_read_at = 0, -float("inf")
+
+    def is_admin(self, key_hash: str) -> bool:
+        return hmac.compare_digest(key_hash, self._admin_hash)
+
+    def user_of(self, key_hash: str) -> User | None:
+        """Whose key has this hash, from `hash_key`."""
+        return User(ADMIN) if self.is_admin(key_hash) else self.keys.holder(key_hash)
+
+    def worker_memory(self) -> int:
+        """What the largest worker has. Before any has started, what one here would have."""
+        if time.monotonic() - self._memory_read_at > 1:
+            self._memory = self.roster.largest_memory() or limits.worker_memory(self.settings)
+            self._memory_read_at = time.monotonic()
+        return self._memory
+
+    def submit(
+        self,
+        user: User,
+        new: NewJob,
+        inputs: Mapping[str, Array | Path] | None = None,
+        retry_key: str | None = None,
+    ) -> Job:
+        """Store the inputs (arrays, or `.npy` files, which may be moved), then queue the job."""
+        inputs = inputs or {}
+        retry = None if retry_key is None else Retry(retry_key, _fingerprint(new, inputs))
+        keys = {name: naming.file_key(self.database.deployment, new.id, name) for name in inputs}
+        try:
+            files = {name: self._put(keys[name], name, value) for name, value in inputs.items()}
+            job = self.records.submit(user, new, files, retry)
+        except OutcomeUnknown:
+            raise  # a row may name the files, so they are the collector's to judge
+        except BaseException:
+            housekeeping.discard(self.store, set(keys.values()))
+            raise
+        if job.id == new.id:
+            self.doorbell.ring()
+            log.info("job queued", job=job.id, kind=job.kind, owner=job.owner)
+        else:
+            housekeeping.discard(self.store, set(keys.values()))
+        return job
+
+    def cancel(self, user: User, job_id: str) -> Job:
+        job = self.records.cancel(self.records.get(user, job_id))
+        log.info("job cancelled", job=job.id, by=user.name)
+        if job.pieces is None:
+            housekeeping.discard(self.store, naming.run_keys(self.database.deployment, job))
+        return job
+
+    def delete(self, user: User, job_id: str) -> None:
+        housekeeping.delete_job(self.records, self.store, self.records.get(user, job_id))
+
+    def _put(self, key: str, name: str, value: Array | Path) -> Stored:
+        if isinstance(value, Path):
+            return self.store.put_npy(key, value)
+        return self.store.put_parts(key, {name: value})[name]
+
+
+def _fingerprint(new: NewJob, inputs: Mapping[str, Array | Path]) -> str:
+    """Of what the request means. Its bytes will not do: a multipart boundary differs each time."""
+    meaning = [new.kind, new.spec, (new.input or {}).get("sha256")]
+    digest = hashlib.sha256(orjson.dumps(meaning, option=orjson.OPT_SORT_KEYS))
+    for value in inputs.values():
+        if not isinstance(value, Path):
+            digest.update(value.tobytes())
+    return digest.hexdigest()

@@ -1,0 +1,108 @@
+"""A job as a caller sees it."""
+
+from datetime import UTC, datetime
+from typing import Any, Self
+
+from pydantic import BaseModel, Field
+
+from minvol_api.kinds import extra_links
+from minvol_jobs.job import Job, Kind, State
+
+
+class ProgressView(BaseModel):
+    fraction: float = Field(description="A rough share of the work done, from 0 to 1.")
+    stage: str | None = None
+    iteration: int | None = None
+    objective: float | None = None
+    pieces: int | None = Field(None, description="How many pieces a sweep runs as.")
+    pieces_done: int | None = None
+
+    @classmethod
+    def of(cls, job: Job) -> Self:
+        if job.pieces is not None:
+            share = job.pieces_done / job.pieces
+            counts = {"fraction": share, "pieces": job.pieces, "pieces_done": job.pieces_done}
+            return cls.model_validate(counts)
+        if job.state == State.SUCCEEDED:
+            return cls.model_validate({"fraction": 1})
+        return cls.model_validate(job.progress or {"fraction": 0})
+
+
+class JobError(BaseModel):
+    code: str = Field(
+        description="bad_input, time_limit, out_of_memory, worker_lost, data_missing or internal."
+    )
+    message: str
+    field: str | None = None
+
+
+class JobView(BaseModel):
+    id: str
+    kind: Kind
+    state: State
+    owner: str
+    progress: ProgressView
+    attempts: int = Field(description="Starts, apart from those cut short by a planned stop.")
+    error: JobError | None
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    options: dict[str, Any] = Field(description="As given, with the defaults filled in.")
+    arguments: dict[str, Any] = Field(description="Of a simulation or a sweep.")
+    input: dict[str, Any] | None = Field(
+        description="What was read: `shape`, `dtype`, `format`, `channel_names`, `sha256`."
+    )
+    outcome: dict[str, Any] | None = Field(
+        description="The result in brief, such as `status`, `verdict` and `seconds`."
+    )
+    stored_bytes: int
+    links: dict[str, str]
+
+    @classmethod
+    def of(cls, job: Job) -> Self:
+        return cls(
+            id=job.id,
+            kind=job.kind,
+            state=job.state,
+            owner=job.owner,
+            progress=ProgressView.of(job),
+            attempts=job.attempts,
+            error=JobError.model_validate(job.error) if job.error else None,
+            created_at=datetime.fromtimestamp(job.created_at, UTC),
+            started_at=_time(job.started_at),
+            finished_at=_time(job.finished_at),
+            options=job.spec.get("options", {}),
+            arguments={name: value for name, value in job.spec.items() if name != "options"},
+            input=job.input,
+            outcome=job.outcome,
+            stored_bytes=job.stored_bytes,
+            links=_links(job),
+        )
+
+
+class JobWithResult(JobView):
+    result: dict[str, Any] | None = Field(
+        None, description="With `Prefer: wait`, once the job has succeeded: as from `/result`."
+    )
+
+
+class JobPage(BaseModel):
+    jobs: list[JobView]
+    next: str | None = Field(description="The address of the next page, if there is one.")
+
+
+def job_path(job: Job) -> str:
+    return f"/v1/jobs/{job.id}"
+
+
+def _links(job: Job) -> dict[str, str]:
+    path = job_path(job)
+    links = {"self": path, "events": f"{path}/events", "result": f"{path}/result"}
+    if not job.state.is_final:
+        links["cancel"] = f"{path}/cancel"
+    arrays = {name: f"{path}/arrays/{name}" for name in job.array_names}
+    return links | arrays | {name: f"{path}/{rest}" for name, rest in extra_links(job).items()}
+
+
+def _time(seconds: float | None) -> datetime | None:
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)

@@ -1,0 +1,3 @@
+from minvol_cli.main import app
+
+app(prog_name="minvol")

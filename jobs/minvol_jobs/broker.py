@@ -1,0 +1,107 @@
+"""Celery as a doorbell. A ring names no job: it tells a worker to look in the database."""
+
+import threading
+from contextlib import suppress
+from typing import Any
+
+from celery import Celery
+
+from minvol_jobs.errors import ServiceError, Unavailable
+from minvol_jobs.logs import log
+from minvol_jobs.settings import Settings
+
+TASK = "minvol.ring"
+_MOST_UNSENT = 64
+
+
+def celery_app(settings: Settings, deployment: str) -> Celery:
+    app = Celery("minvol", set_as_current=False, fixups=[])
+    app.conf.update(
+        task_default_queue=f"minvol-{deployment}",
+        task_ignore_result=True,
+        task_publish_retry=False,
+        task_acks_late=False,  # leases give the guarantee; Redis's own would start a job twice
+        worker_prefetch_multiplier=1,
+        worker_enable_remote_control=False,
+        worker_hijack_root_logger=False,
+        worker_detect_quorum_queues=False,
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        **_transport(settings),
+    )
+    return app
+
+
+def _transport(settings: Settings) -> dict[str, Any]:
+    if settings.broker_url is None:
+        return {
+            "broker_url": "filesystem://",
+            "broker_transport": "minvol_jobs.ring_files:Transport",
+            "broker_transport_options": {"folder": str(settings.folder("rings"))},
+        }
+    url = settings.broker_url.get_secret_value()
+    if not url.startswith(("redis://", "rediss://", "redis+socket://")):
+        raise ServiceError("MINVOL_BROKER_URL must be redis://:PASSWORD@HOST:PORT/0.")
+    return {
+        "broker_url": url,
+        "worker_disable_prefetch": True,  # or a short job waits behind a long one
+        "broker_transport_options": {"socket_timeout": 3, "socket_connect_timeout": 2},
+    }
+
+
+class Doorbell:
+    """Rings from a thread of its own, so that a slow or dead broker delays nobody.
+
+    A ring that cannot be sent is dropped: an idle worker rings for itself while jobs wait.
+    """
+
+    def __init__(self, app: Celery) -> None:
+        self.app = app
+        self._unsent = 0
+        self._changed = threading.Condition()
+        threading.Thread(target=self._send_forever, name="doorbell", daemon=True).start()
+
+    def ring(self) -> None:
+        with self._changed:
+            self._unsent = min(self._unsent + 1, _MOST_UNSENT)
+            self._changed.notify()
+
+    def check(self) -> None:
+        try:
+            with self.app.connection_for_write() as connection:
+                connection.ensure_connection(max_retries=0)
+        except Exception as error:
+            raise Unavailable("The broker cannot be reached.") from error
+
+    def _send_forever(self) -> None:
+        ringer = Ringer(self.app)
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._unsent)
+                self._unsent -= 1
+            ringer.ring()
+
+
+class Ringer:
+    """One connection to the broker, for one thread. It reconnects at the next ring."""
+
+    def __init__(self, app: Celery) -> None:
+        self.app = app
+        self._producer: Any = None
+        self._is_down = False
+
+    def ring(self) -> None:
+        connection = self._producer.connection if self._producer else None
+        try:
+            if connection is None:
+                connection = self.app.connection_for_write()
+                connection.ensure_connection(max_retries=0)
+                self._producer = self.app.amqp.Producer(connection, auto_declare=False)
+            self.app.send_task(TASK, producer=self._producer, ignore_result=True)
+            self._is_down = False
+        except Exception as error:  # each transport has errors of its own, and none matters
+            if not self._is_down:
+                log.warning("the broker cannot be reached", cause=str(error)[:300])
+            self._producer, self._is_down = None, True
+            with suppress(Exception):
+                connection.collect()  # type: ignore[union-attr]

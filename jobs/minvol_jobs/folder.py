@@ -1,0 +1,108 @@
+"""The array store on a local or shared folder. obstore's own never flushes to disk."""
+
+import errno
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from minvol_jobs.errors import DiskFull, Unavailable
+from minvol_jobs.store import CHUNK_BYTES, Chunk, Store, Stored
+
+
+class FolderStore(Store):
+    def __init__(self, root: Path) -> None:
+        root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.root = root
+
+    def put(self, key: str, chunks: Iterable[Chunk]) -> None:
+        with disk_errors():
+            target = self._make_room(key)
+            draft = target.with_name(f"{target.name}.partial")
+            try:
+                with draft.open("wb") as file:
+                    file.writelines(chunks)
+                _publish(draft, target)
+            finally:
+                draft.unlink(missing_ok=True)
+
+    def put_file(self, key: str, path: Path) -> None:
+        with disk_errors():
+            target = self._make_room(key)
+            try:
+                _publish(path, target)
+            except OSError as error:
+                if error.errno != errno.EXDEV:
+                    raise
+                with path.open("rb") as file:
+                    self.put(key, iter(lambda: file.read(CHUNK_BYTES), b""))
+
+    def _make_room(self, key: str) -> Path:
+        target = self.root / key
+        if not target.parent.is_dir():
+            for folder in reversed(Path(key).parents[:-1]):
+                (self.root / folder).mkdir(exist_ok=True)
+                _flush((self.root / folder).parent)
+        return target
+
+    def open(self, stored: Stored) -> IO[bytes]:
+        with disk_errors(missing_is_outage=False):
+            file = (self.root / stored.key).open("rb")
+        file.seek(stored.offset)
+        return file
+
+    def stream(self, stored: Stored) -> Iterator[bytes]:
+        file = self.open(stored)
+
+        def chunks() -> Iterator[bytes]:
+            with file:
+                for start in range(0, stored.size, CHUNK_BYTES):
+                    yield file.read(min(CHUNK_BYTES, stored.size - start))
+
+        return chunks()
+
+    def delete(self, keys: Iterable[str]) -> None:
+        with disk_errors():
+            for key in keys:
+                (self.root / key).unlink(missing_ok=True)
+                (self.root / f"{key}.partial").unlink(missing_ok=True)
+
+    def keys(self, prefix: str) -> Iterator[tuple[str, float]]:
+        for path in (self.root / prefix).glob("*/*"):
+            with suppress(FileNotFoundError):
+                # The change time: a file that was moved here keeps its modification time.
+                yield path.relative_to(self.root).as_posix(), path.stat().st_ctime
+
+    def check(self) -> None:
+        with disk_errors(), tempfile.TemporaryFile(dir=self.root):
+            if shutil.disk_usage(self.root).free < CHUNK_BYTES:
+                raise DiskFull
+
+
+@contextmanager
+def disk_errors(*, missing_is_outage: bool = True) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if isinstance(error, FileNotFoundError) and not missing_is_outage:
+            raise
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise DiskFull from error
+        raise Unavailable("The server's storage cannot be used. Try again shortly.") from error
+
+
+def _publish(draft: Path, target: Path) -> None:
+    _flush(draft)
+    draft.rename(target)
+    _flush(target.parent)
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,96 @@
+"""A job as the API and the workers see it."""
+
+import uuid
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Self
+
+from sqlalchemy import Row
+
+from minvol_jobs.store import Stored
+
+# Of the JSON in a job's row and of the files that it names. Raise it when either changes
+# shape, and keep reading the earlier ones.
+FORMAT_VERSION = 1
+
+RESULT = "result.json"  # among a job's files: everything but the arrays
+
+Json = dict[str, Any]
+
+
+class Kind(StrEnum):
+    FACTORIZATION = "factorization"
+    SIMULATION = "simulation"
+    DIAGNOSIS = "diagnosis"
+    SWEEP = "sweep"
+
+
+class State(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+    @property
+    def is_final(self) -> bool:
+        return self not in (State.QUEUED, State.RUNNING)
+
+
+@dataclass(frozen=True)
+class NewJob:
+    kind: Kind
+    spec: Json  # all that the runner needs, with the solver's options under "options"
+    memory: int  # estimated peak bytes of the job, or of one piece
+    result_bytes: int = 0  # estimated; held against the owner's quota until the job ends
+    input: Json | None = None  # what was read: shape, type, channel names, hash
+    pieces: int | None = None  # run as this many pieces, each with a small JSON result
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+
+@dataclass(frozen=True)
+class Job:
+    """One row. A piece is a row too, whose `parent` is the id of the job that it is part of."""
+
+    seq: int
+    id: str
+    owner: str
+    kind: Kind
+    state: State
+    spec: Json
+    input: Json | None
+    files: dict[str, Stored]  # arrays by name, and RESULT once there is one
+    progress: Json | None
+    outcome: Json | None  # a job's headline figures, or a piece's whole result
+    error: Json | None
+    attempts: int  # starts that count against the limit
+    run: int  # every start. Only the current run may write to the row
+    memory: int
+    stored_bytes: int
+    parent: str | None
+    piece: int | None
+    pieces: int | None
+    pieces_done: int
+    checkpoint: Json | None
+    fingerprint: str | None
+    pid: int | None
+    queued_at: float | None
+    created_at: float
+    started_at: float | None
+    finished_at: float | None
+
+    @classmethod
+    def from_row(cls, row: Row[Any]) -> Self:
+        columns = row._mapping
+        values = {name: columns[name] for name in cls.__dataclass_fields__}
+        values["kind"], values["state"] = Kind(row.kind), State(row.state)
+        values["files"] = {name: Stored.from_json(place) for name, place in row.files.items()}
+        return cls(**values)
+
+    @property
+    def array_names(self) -> list[str]:
+        return [name for name, stored in self.files.items() if stored.shape is not None]
+
+
+def files_json(files: dict[str, Stored]) -> Json:
+    return {name: stored.to_json() for name, stored in files.items()}

@@ -1,0 +1,59 @@
+"""The limits on a problem's size, checked from its shape alone."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from minvol_jobs.errors import TooLarge
+from minvol_jobs.settings import Settings
+
+_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def size(count: float) -> str:
+    for unit in ("bytes", "KiB", "MiB", "GiB", "TiB"):
+        if count < 1024 or unit == "TiB":
+            break
+        count /= 1024
+    return f"{count:.4g} {unit}"
+
+
+def check_dimensions(settings: Settings, d: int, n: int, k: int, field: str) -> None:
+    """`field` is the argument to blame for the entries."""
+    if k > settings.max_k:
+        raise TooLarge(
+            f"{_count(k)} components are past the limit of {settings.max_k} (MINVOL_MAX_K). "
+            "Ask for fewer.",
+            "k" if field == "n" else "rank",
+        )
+    if d * n > settings.max_entries:
+        raise TooLarge(
+            f"{_count(d)} x {_count(n)} is past the limit of {settings.max_entries:,} entries "
+            "(MINVOL_MAX_ENTRIES). Use fewer samples.",
+            field,
+        )
+
+
+def check_memory(needed: int, available: int, field: str) -> None:
+    if needed > available:
+        raise TooLarge(
+            f"This job needs about {size(needed)} of memory, and the largest worker has "
+            f"{size(available)} (MINVOL_WORKER_MEMORY_BYTES). Use fewer samples.",
+            field,
+        )
+
+
+def worker_memory(settings: Settings) -> int:
+    """What a worker on this host may spend on all its jobs together."""
+    if settings.worker_memory_bytes is not None:
+        return int(settings.worker_memory_bytes)
+    total = psutil.virtual_memory().total
+    for path in _CGROUP_LIMITS:
+        with suppress(OSError, ValueError):  # no such file, or it says "max"
+            total = min(total, int(Path(path).read_text()))
+    return int(total * 0.85)
+
+
+def _count(number: int) -> str:
+    return f"{number:,}" if number < 10**18 else "over 10^18"

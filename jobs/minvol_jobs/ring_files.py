@@ -1,0 +1,74 @@
+"""kombu's filesystem transport, made safe to kill.
+
+The original writes a message in place, so a reader can crash on half of one. It also has no event
+loop, which leaves Celery with a pool whose children share one lock: kill the idle child that holds
+it, and the worker never runs another task.
+"""
+
+import os
+import uuid
+from contextlib import suppress
+from pathlib import Path
+from queue import Empty
+from typing import Any
+
+from celery.worker import state
+from kombu.transport import filesystem, virtual
+from kombu.utils.json import dumps, loads
+
+_POLL_SECONDS = 0.008
+_MOST_WAITING = 64  # rings are all alike, and a woken worker drains the queue
+
+
+class Channel(virtual.Channel):  # type: ignore[misc]
+    do_restore = False
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.connection.client.transport_options["folder"])
+
+    def _waiting(self) -> list[str]:
+        try:
+            return os.listdir(self.folder)  # noqa: PTH208 - polled 125 times a second
+        except FileNotFoundError:
+            self.folder.mkdir(exist_ok=True)
+            return []
+
+    def _put(self, queue: str, message: Any, **_: Any) -> None:
+        if self._size(queue) < _MOST_WAITING:
+            draft = self.folder / f"{uuid.uuid4().hex}.partial"
+            try:
+                draft.write_text(dumps(message))
+                draft.rename(draft.with_suffix(".ring"))
+            finally:
+                draft.unlink(missing_ok=True)
+
+    def _get(self, queue: str, timeout: float | None = None) -> Any:
+        for name in self._waiting():
+            # Whoever unlinks a ring has it. A power cut can leave one empty.
+            with suppress(FileNotFoundError, ValueError):
+                if name.endswith(".ring"):
+                    text = (self.folder / name).read_bytes()
+                    (self.folder / name).unlink()
+                    return loads(text)
+        raise Empty
+
+    def _size(self, queue: str) -> int:
+        return sum(name.endswith(".ring") for name in self._waiting())
+
+    def _purge(self, queue: str) -> int:
+        return 0
+
+
+class Transport(filesystem.Transport):  # type: ignore[misc]
+    Channel = Channel
+    implements = virtual.Transport.implements.extend(asynchronous=True)
+
+    def register_with_event_loop(self, connection: Any, loop: Any) -> None:
+        loop.call_repeatedly(_POLL_SECONDS, self._poll)
+
+    def _poll(self) -> None:
+        # A busy worker leaves the rings to an idle one.
+        with suppress(Empty):
+            while len(state.reserved_requests) < self.client.transport_options["slots"]:
+                self.cycle.get(self._deliver)

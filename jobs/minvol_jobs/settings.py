@@ -1,0 +1,58 @@
+"""Every setting, read from `MINVOL_*` environment variables."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ByteSize, Field, SecretStr, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+MiB, GiB = 1 << 20, 1 << 30
+
+
+class Settings(BaseSettings):
+    """docs/deployment.md describes each. Sizes take a number of bytes, or a unit: `2GiB`."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="MINVOL_",
+        env_ignore_empty=True,
+        frozen=True,
+        allow_inf_nan=False,
+        hide_input_in_errors=True,
+    )
+
+    data_dir: Path = Path("minvol-data")
+    api_key: SecretStr | None = None
+    database_url: SecretStr | None = None
+    broker_url: SecretStr | None = None
+    storage_url: str | None = None
+    log_format: Literal["auto", "json", "text"] = "auto"
+
+    lease_seconds: float = Field(30, ge=1)
+    max_attempts: int = Field(4, ge=1)
+    checkpoint_seconds: float = Field(10, gt=0)
+    worker_threads: int | None = Field(None, ge=1)
+    retention_days: float | None = Field(None, gt=0)
+    orphan_grace_seconds: float = Field(3600, ge=1)
+
+    max_binary_bytes: ByteSize = Field(ByteSize(8 * GiB), gt=0)
+    max_text_bytes: ByteSize = Field(ByteSize(256 * MiB), gt=0)
+    max_unpacked_bytes: ByteSize = Field(ByteSize(8 * GiB), gt=0)
+    max_entries: int = Field(1 << 30, ge=1)
+    max_k: int = Field(1024, ge=2)
+    max_nesting: int = Field(8, ge=4)
+    max_sweep_trials: int = Field(50_000, ge=1)
+    max_queued_jobs: int = Field(2000, ge=1)
+    max_stored_bytes: ByteSize = Field(ByteSize(200 * GiB), gt=0)
+    max_job_seconds: float = Field(6 * 3600, gt=0)
+    worker_memory_bytes: ByteSize | None = Field(None, gt=0)
+
+    @field_validator("data_dir")
+    @classmethod
+    def _absolute(cls, folder: Path) -> Path:
+        return folder.expanduser().absolute()
+
+    def folder(self, name: str = "") -> Path:
+        """A folder in the data folder, made if it is missing. Only its owner may enter."""
+        self.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (self.data_dir / name).mkdir(mode=0o700, exist_ok=True)
+        return self.data_dir / name

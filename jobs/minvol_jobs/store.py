@@ -1,0 +1,169 @@
+"""Arrays in a folder or a bucket.
+
+A stored file is one or more `.npy` or JSON parts, end to end, and the job's row says where each
+lies. So a result costs one write and one flush, however many arrays it has.
+"""
+
+import io
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import IO, Any, Literal, Self
+from urllib.parse import unquote, urlsplit
+
+import numpy as np
+from numpy.lib import format as npy
+
+from minvol.arrays import Array
+from minvol_jobs.errors import ServiceError
+from minvol_jobs.settings import MiB, Settings
+
+CHUNK_BYTES = MiB
+Chunk = bytes | memoryview
+
+
+@dataclass(frozen=True)
+class Stored:
+    """Where one part lies. An array has a shape and a type; its bytes are a whole `.npy`."""
+
+    key: str
+    offset: int
+    size: int
+    shape: tuple[int, ...] | None = None
+    dtype: str | None = None
+
+    @property
+    def entries(self) -> int:
+        return math.prod(self.shape or ())
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, place: dict[str, Any]) -> Self:
+        return cls(**place | {"shape": place["shape"] and tuple(place["shape"])})
+
+
+class Store(ABC):
+    """A write is whole and durable when it returns. Failures raise `Unavailable`."""
+
+    @abstractmethod
+    def put(self, key: str, chunks: Iterable[Chunk]) -> None: ...
+
+    @abstractmethod
+    def put_file(self, key: str, path: Path) -> None:
+        """Store a finished file, which may be moved."""
+
+    @abstractmethod
+    def stream(self, stored: Stored) -> Iterator[bytes]:
+        """The part's bytes. A missing file raises `FileNotFoundError` before the first chunk."""
+
+    @abstractmethod
+    def open(self, stored: Stored) -> IO[bytes]:
+        """A local file that holds the part, positioned at its start."""
+
+    @abstractmethod
+    def delete(self, keys: Iterable[str]) -> None:
+        """Missing keys are no error."""
+
+    @abstractmethod
+    def keys(self, prefix: str) -> Iterator[tuple[str, float]]:
+        """Each key under the prefix, with when it was written."""
+
+    @abstractmethod
+    def check(self) -> None:
+        """Raise `Unavailable` unless a write would work."""
+
+    def read(self, stored: Stored) -> bytes:
+        return b"".join(self.stream(stored))
+
+    def read_array(self, stored: Stored) -> Array:
+        """The array, read-only. A large one is a memory map."""
+        if stored.size <= CHUNK_BYTES:
+            return _view(self.read(stored))
+        with self.open(stored) as file:
+            shape, order, dtype = _read_header(file)
+            return np.memmap(file, dtype, "r", file.tell(), shape, order)
+
+    def read_parts(self, parts: Mapping[str, Stored]) -> dict[str, Array | bytes]:
+        """Parts into memory, with one request for those that lie close together in a file."""
+        found: dict[str, Array | bytes] = {}
+        for key, group in groupby(parts.items(), lambda item: item[1].key):
+            named = dict(group)
+            start = min(stored.offset for stored in named.values())
+            span = max(stored.offset + stored.size for stored in named.values()) - start
+            is_dense = span <= sum(stored.size for stored in named.values()) + CHUNK_BYTES
+            whole = self.read(Stored(key, start, span)) if is_dense else None
+            for name, stored in named.items():
+                at = stored.offset - start
+                raw = self.read(stored) if whole is None else whole[at : at + stored.size]
+                found[name] = raw if stored.shape is None else _view(raw)
+        return found
+
+    def put_parts(self, key: str, parts: Mapping[str, Array | bytes]) -> dict[str, Stored]:
+        places: dict[str, Stored] = {}
+
+        def chunks() -> Iterator[Chunk]:
+            offset = 0
+            for name, part in parts.items():
+                size = 0
+                for chunk in [part] if isinstance(part, bytes) else _npy_chunks(part):
+                    size += len(chunk)
+                    yield chunk
+                layout = () if isinstance(part, bytes) else (part.shape, part.dtype.name)
+                places[name] = Stored(key, offset, size, *layout)
+                padding = -size % npy.ARRAY_ALIGN  # keeps memory maps aligned
+                yield bytes(padding)
+                offset += size + padding
+
+        self.put(key, chunks())
+        return places
+
+    def put_npy(self, key: str, path: Path) -> Stored:
+        with path.open("rb") as file:
+            shape, _, dtype = _read_header(file)
+        stored = Stored(key, 0, path.stat().st_size, shape, dtype.name)
+        self.put_file(key, path)
+        return stored
+
+
+def open_store(settings: Settings) -> Store:
+    from minvol_jobs.bucket import BucketStore
+    from minvol_jobs.folder import FolderStore
+
+    if settings.storage_url is None:
+        return FolderStore(settings.folder("arrays"))
+    url = urlsplit(settings.storage_url)
+    if url.scheme == "s3":
+        return BucketStore(settings.storage_url, settings.folder("spool"))
+    if url.scheme == "file" and url.netloc in ("", "localhost"):
+        return FolderStore(Path(unquote(url.path)))
+    if not url.scheme:
+        return FolderStore(Path(settings.storage_url).absolute())
+    raise ServiceError("MINVOL_STORAGE_URL must be s3://BUCKET/PREFIX or file:///FOLDER.")
+
+
+def _read_header(file: IO[bytes]) -> tuple[tuple[int, ...], Literal["C", "F"], np.dtype[Any]]:
+    is_first_version = npy.read_magic(file) == (1, 0)
+    read = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
+    shape, is_fortran, dtype = read(file)
+    return shape, "F" if is_fortran else "C", dtype
+
+
+def _view(raw: bytes) -> Array:
+    file = io.BytesIO(raw)
+    shape, order, dtype = _read_header(file)
+    return np.frombuffer(raw, dtype, math.prod(shape), file.tell()).reshape(shape, order=order)
+
+
+def _npy_chunks(array: Array) -> Iterator[Chunk]:
+    header = io.BytesIO()
+    fields = {"descr": array.dtype.str, "fortran_order": False, "shape": array.shape}
+    npy.write_array_header_1_0(header, fields)
+    yield header.getvalue()
+    rows = max(1, CHUNK_BYTES // max(1, array[:1].nbytes))
+    for start in range(0, len(array), rows):
+        yield np.ascontiguousarray(array[start : start + rows]).ravel().view(np.uint8).data

@@ -1,0 +1,86 @@
+"""The changes of state that the API and the workers share. Each runs under its owner's lock."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from minvol_jobs.accounts import Account
+from minvol_jobs.job import FORMAT_VERSION, Job, Json, State
+from minvol_jobs.tables import jobs
+
+UNCLAIMED: Json = {"queued_at": None, "lease_until": None, "worker": None, "pid": None}
+
+_INSERT = jobs.insert().returning(jobs)
+_SELECT = sa.select(jobs).where(jobs.c.id == sa.bindparam("job"))
+_UPDATE = jobs.update().where(jobs.c.id == sa.bindparam("job")).returning(jobs)
+
+
+def find(connection: sa.Connection, job_id: str) -> Job | None:
+    row = connection.execute(_SELECT, {"job": job_id}).first()
+    return None if row is None else Job.from_row(row)
+
+
+def insert(account: Account, **columns: Any) -> Job:
+    blank = {
+        "format_version": FORMAT_VERSION,
+        "owner": account.name,
+        "state": State.QUEUED,
+        "queued_at": account.now,
+        "created_at": account.now,
+        "attempts": 0,
+        "run": 0,
+        "pieces_done": 0,
+        "stored_bytes": 0,
+        "files": {},
+    }
+    return Job.from_row(account.connection.execute(_INSERT, blank | columns).one())
+
+
+def update(account: Account, job_id: str, **columns: Any) -> Job:
+    return Job.from_row(account.connection.execute(_UPDATE, {"job": job_id, **columns}).one())
+
+
+def queue_piece(account: Account, parent: Job, piece: int) -> None:
+    """Put a piece at the back of its owner's line.
+
+    Claiming one piece queues the next, so a job of any size holds one place in the line and takes
+    turns with its owner's other jobs.
+    """
+    insert(
+        account,
+        id=f"{parent.id}-{piece}",
+        kind=parent.kind,
+        spec={},
+        memory=parent.memory,
+        parent=parent.id,
+        piece=piece,
+    )
+
+
+def end(account: Account, job: Job, state: State, **columns: Any) -> Job:
+    """Give the job its final state, and settle what follows for its quota, parent and pieces."""
+    places = columns.get("files") or {name: part.to_json() for name, part in job.files.items()}
+    stored_bytes = sum(place["size"] for place in places.values())
+    account.stored_bytes += stored_bytes - job.stored_bytes
+    final = UNCLAIMED | {"state": state, "finished_at": account.now}
+    ended = update(account, job.id, stored_bytes=stored_bytes, checkpoint=None, **final | columns)
+    if job.parent is not None:
+        _piece_ended(account, ended, job.parent)
+        return ended
+    account.tallies[f"finished:{job.kind}:{state}"] += 1
+    if job.pieces is not None and state != State.SUCCEEDED:
+        unfinished = jobs.update().where(jobs.c.parent == job.id, jobs.c.finished_at.is_(None))
+        account.connection.execute(unfinished.values(final | {"state": State.CANCELLED}))
+    return ended
+
+
+def _piece_ended(account: Account, piece: Job, parent_id: str) -> None:
+    parent = find(account.connection, parent_id)
+    assert parent is not None
+    if piece.error is not None:
+        message = f"Piece {piece.piece} of {parent.pieces}: {piece.error['message']}"
+        end(account, parent, State.FAILED, error=piece.error | {"message": message})
+    elif parent.pieces_done + 1 == parent.pieces:
+        end(account, parent, State.SUCCEEDED, pieces_done=parent.pieces)
+    else:
+        update(account, parent.id, pieces_done=parent.pieces_done + 1)

@@ -1,0 +1,69 @@
+"""Starting and ending real processes."""
+
+import os
+import signal
+import socket
+import subprocess
+import time
+from contextlib import suppress
+
+import psutil
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def until(condition, seconds=60, what=None):
+    """The first true value of `condition()`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what or condition}"
+        time.sleep(0.02)
+    return value
+
+
+def is_running(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+class Process:
+    """A command in a process group of its own, with its output appended to a file."""
+
+    def __init__(self, command, log, **popen):
+        self.command, self.log, self.popen_arguments = [str(word) for word in command], log, popen
+        self.popen = None
+
+    def start(self):
+        with self.log.open("ab") as output:
+            self.popen = subprocess.Popen(
+                self.command,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+                **self.popen_arguments,
+            )
+        return self
+
+    @property
+    def output(self):
+        return self.log.read_text(errors="replace")
+
+    def children(self, recursive=False):
+        with suppress(psutil.NoSuchProcess):
+            found = psutil.Process(self.popen.pid).children(recursive)
+            return [child for child in found if is_running(child)]
+        return []
+
+    def signal_all(self, number):
+        with suppress(ProcessLookupError):
+            os.killpg(self.popen.pid, number)
+
+    def kill(self):
+        if self.popen is not None:
+            self.signal_all(signal.SIGKILL)
+            self.popen.wait()

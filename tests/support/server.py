@@ -1,0 +1,142 @@
+"""A real minvol for tests and benchmarks: its processes, its keys and clients for it."""
+
+import io
+import os
+import subprocess
+import sys
+import uuid
+from pathlib import Path
+
+import httpx
+import numpy as np
+
+from minvol_jobs.database import Database
+from minvol_jobs.keys import Keys
+from minvol_jobs.settings import Settings
+from tests.support.processes import Process, free_port, until
+
+MINVOL = [sys.executable, "-m", "minvol_cli"]
+
+
+def npy(array):
+    file = io.BytesIO()
+    np.save(file, array)
+    return file.getvalue()
+
+
+def clean_environment():
+    """This process's environment, without any setting that points at a real deployment."""
+    return {k: v for k, v in os.environ.items() if not k.startswith(("MINVOL_", "AWS_"))}
+
+
+class Api(httpx.Client):
+    def finished(self, job, seconds=120):
+        """The job once it has ended, with its result if it succeeded. Takes a reply too."""
+        if isinstance(job, httpx.Response):
+            assert job.status_code in (200, 202), job.text
+            job = job.json()
+
+        def ended():
+            reply = self.get(f"/v1/jobs/{job['id']}", headers={"Prefer": "wait=5"})
+            assert reply.status_code == 200, reply.text
+            return reply.json()["finished_at"] and reply.json()
+
+        return until(ended, seconds, f"the end of job {job['id']}")
+
+    def run(self, path, **request):
+        """POST a job, and return it once it has succeeded."""
+        job = self.finished(self.post(path, **request))
+        assert job["state"] == "succeeded", job["error"]
+        return job
+
+    def job(self, job):
+        return self.get(f"/v1/jobs/{job['id']}").json()
+
+    def array(self, job, name):
+        reply = self.get(f"/v1/jobs/{job['id']}/arrays/{name}")
+        assert reply.status_code == 200, reply.text
+        return np.load(io.BytesIO(reply.content))
+
+
+class Server:
+    """Settings are keywords: `Server(folder, lease_seconds=2)`. Nothing runs until it is started."""
+
+    def __init__(self, folder, environment=None, **settings):
+        self.folder = Path(folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.data_dir = self.folder / "data"
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        settings = {"data_dir": self.data_dir, "api_key": f"admin-{uuid.uuid4().hex}"} | settings
+        self.key = settings["api_key"]
+        self.env = clean_environment() | {"MINVOL_WORKER_THREADS": "1"} | (environment or {})
+        self.env |= {f"MINVOL_{k.upper()}": str(v) for k, v in settings.items() if v is not None}
+        self.processes, self._clients = [], []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for client in self._clients:
+            client.close()
+        for process in self.processes:
+            process.kill()
+
+    def start(self, *arguments, **settings):
+        env = self.env | {f"MINVOL_{name.upper()}": str(value) for name, value in settings.items()}
+        log = self.folder / f"{len(self.processes)}-{arguments[0]}.log"
+        self.processes.append(Process([*MINVOL, *arguments], log, env=env, cwd=self.folder))
+        return self.processes[-1].start()
+
+    def start_serve(self, workers=2):
+        process = self.start("serve", "--port", self.port, "--workers", workers)
+        self.wait_for("/readyz")
+        return process
+
+    def start_api(self):
+        process = self.start("api", "--port", self.port)
+        self.wait_for("/healthz")
+        return process
+
+    def start_worker(self, concurrency=1, **settings):
+        """Returns at once, before the worker is ready."""
+        return self.start("worker", "--concurrency", concurrency, **settings)
+
+    def wait_for(self, path):
+        def answers():
+            try:
+                return client.get(path).status_code == 200
+            except httpx.TransportError:
+                assert any(each.popen.poll() is None for each in self.processes), self.logs
+                return False
+
+        with httpx.Client(base_url=self.url, trust_env=False) as client:
+            until(answers, 240, f"200 from {path}")
+
+    def command(self, *arguments):
+        command = [*MINVOL, *map(str, arguments)]
+        return subprocess.run(command, env=self.env, cwd=self.folder, capture_output=True, text=True)
+
+    @property
+    def logs(self):
+        return "".join(process.output for process in self.processes)
+
+    @property
+    def settings(self):
+        ours = {k[7:].lower(): v for k, v in self.env.items() if k.startswith("MINVOL_")}
+        return Settings(**dict.fromkeys(("database_url", "broker_url", "storage_url")) | ours)
+
+    def new_key(self, name=None):
+        """The key of a new user."""
+        database = Database(self.settings)
+        try:
+            database.migrate()
+            return Keys(database).create(name or f"user-{uuid.uuid4().hex[:8]}")
+        finally:
+            database.engine.dispose()
+
+    def client(self, key=None):
+        """The administrator's, unless a key is given."""
+        headers = {"Authorization": f"Bearer {key or self.key}"}
+        self._clients.append(Api(base_url=self.url, headers=headers, timeout=90, trust_env=False))
+        return self._clients[-1]

@@ -1,0 +1,143 @@
+"""The thread in a worker's main process that makes good whatever was lost.
+
+It announces the worker, takes jobs back from dead processes and expired leases, rings for jobs
+whose ring went missing, and at the end hands back what is still running.
+"""
+
+import os
+import signal
+import threading
+import time
+from contextlib import suppress
+from typing import Any, NoReturn
+
+import billiard
+import psutil
+
+from minvol_jobs.broker import Ringer
+from minvol_jobs.database import describe
+from minvol_jobs.errors import Unavailable
+from minvol_jobs.job import Job
+from minvol_jobs.logs import log
+from minvol_jobs.roster import Roster
+from minvol_worker.slot import Worker
+
+_ROUND_SECONDS = 0.25
+_HAND_BACK_SECONDS = 2.5
+_MOST_SECONDS_TO_STOP = 8
+
+
+class Keeper:
+    def __init__(self, worker: Worker) -> None:
+        self.worker, self.leases = worker, worker.leases
+        self.lease_seconds = worker.leases.settings.lease_seconds
+        self.roster = Roster(worker.leases.database)
+        self.ringer = Ringer(worker.app)
+        self.is_consuming = False
+        self._processes: dict[int, Any] = {}
+        self._announced = self._contact = -float("inf")
+        self._in_contact_since = time.monotonic()
+        # A child forked in the middle of a round would inherit its locks, held for ever.
+        self._no_fork = threading.Lock()
+        os.register_at_fork(
+            before=self._no_fork.acquire,
+            after_in_parent=self._no_fork.release,
+            after_in_child=self._no_fork.release,
+        )
+
+    def start(self) -> None:
+        threading.Thread(target=self._keep, name="keeper", daemon=True).start()
+        threading.Thread(target=self._exit_when_late, name="deadline", daemon=True).start()
+
+    def _keep(self) -> None:
+        was_down = False
+        while not self.worker.is_stopping():
+            with self._no_fork:
+                try:
+                    self._round()
+                    was_down = False
+                except Unavailable as error:
+                    if not was_down:
+                        log.warning("the database cannot be used", cause=describe(error))
+                    was_down, self._contact = True, -float("inf")
+                except Exception:
+                    log.exception("a round of the keeper failed")
+            time.sleep(_ROUND_SECONDS)
+        try:
+            self._hand_back()
+        finally:
+            self._exit()
+
+    def _round(self) -> None:
+        worker = self.worker
+        self._processes |= {process.pid: process for process in billiard.active_children()}
+        dead = {pid for pid, process in self._processes.items() if process.exitcode is not None}
+        held = self.leases.held_by(worker.name)
+        for job in held:
+            if job.pid is not None and not psutil.pid_exists(job.pid):
+                self._report(job, self._cause_of_death(job.pid), if_expired=False)
+            else:
+                dead.discard(job.pid or 0)
+        for pid in dead:
+            del self._processes[pid]
+        self._reap()
+        if self.is_consuming and time.monotonic() - self._announced > self._presence / 4:
+            self.roster.announce(worker.name, worker.slots, worker.memory, self._presence)
+            self._announced = time.monotonic()
+        if self.is_consuming and len(held) < worker.slots and self.leases.has_work(worker.memory):
+            self.ringer.ring()
+
+    @property
+    def _presence(self) -> float:
+        return min(self.lease_seconds, 10)
+
+    def _reap(self) -> None:
+        """After an outage every lease has run out, so give their holders time to renew them."""
+        expired, now = self.leases.expired(), time.monotonic()
+        if now - self._contact > self.lease_seconds / 2 + _ROUND_SECONDS:
+            self._in_contact_since = now
+        self._contact = now
+        if now - self._in_contact_since > min(self.lease_seconds, 5):
+            for job in expired:
+                self._report(job, "its worker stopped answering", if_expired=True)
+
+    def _report(self, job: Job, cause: str, *, if_expired: bool) -> None:
+        if state := self.leases.crash(job, cause, if_expired=if_expired):
+            log.warning("job lost its worker", job=job.parent or job.id, cause=cause, state=state)
+
+    def _cause_of_death(self, pid: int) -> str:
+        code = self._processes[pid].exitcode if pid in self._processes else None
+        if code is None or code >= 0:
+            return "its process died" + (f" with exit code {code}" if code else "")
+        hint = ", as happens when memory runs out" if -code == signal.SIGKILL else ""
+        return f"its process was killed by signal {-code} ({signal.strsignal(-code)}){hint}"
+
+    def _hand_back(self) -> None:
+        worker, deadline = self.worker, time.monotonic() + _HAND_BACK_SECONDS
+        self._no_fork.acquire()  # for good: the pool must not replace its processes now
+        self.roster.announce(worker.name, worker.slots, worker.memory, 0)
+        while self.leases.held_by(worker.name) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        _kill_children()
+        for job in self.leases.held_by(worker.name):
+            self.leases.hand_back(job)
+        log.info("worker stopped", worker=worker.name)
+
+    def _exit_when_late(self) -> None:
+        while not self.worker.is_stopping():
+            time.sleep(1)
+        time.sleep(_MOST_SECONDS_TO_STOP)
+        self._exit()
+
+    def _exit(self) -> NoReturn:
+        # Not Celery's own shutdown, which can wait for ever on a dead broker.
+        _kill_children()
+        os._exit(0)
+
+
+def _kill_children() -> None:
+    children = psutil.Process().children()
+    for child in children:
+        with suppress(psutil.NoSuchProcess):
+            child.kill()
+    psutil.wait_procs(children, timeout=2)

@@ -1,0 +1,85 @@
+"""What a process of the pool does at a ring: run jobs until none is left."""
+
+import mmap
+import os
+import signal
+import socket
+import uuid
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from celery import Celery
+from structlog.contextvars import bound_contextvars
+
+from minvol_jobs.broker import Doorbell
+from minvol_jobs.database import describe
+from minvol_jobs.errors import Unavailable
+from minvol_jobs.leases import Leases
+from minvol_jobs.logs import log
+from minvol_jobs.store import Store, open_store
+from minvol_worker.attempt import Attempt
+
+
+@dataclass(frozen=True)
+class Worker:
+    """What the main process shares with the pool that it forks."""
+
+    app: Celery
+    leases: Leases
+    slots: int
+    memory: int
+    name: str = field(default_factory=lambda: f"{socket.gethostname()}-{uuid.uuid4().hex[:8]}")
+    # Shared memory with no lock, which a killed process could leave held.
+    _stopping: mmap.mmap = field(default_factory=lambda: mmap.mmap(-1, 1))
+
+    def stop(self) -> None:
+        self._stopping[0] = 1
+
+    def is_stopping(self) -> bool:
+        return self._stopping[0] == 1
+
+
+class Slot:
+    """Its store and doorbell are made after the fork, because they own threads."""
+
+    def __init__(self, worker: Worker) -> None:
+        self.worker = worker
+        self._was_terminated = False
+
+    @cached_property
+    def store(self) -> Store:
+        return open_store(self.worker.leases.settings)
+
+    @cached_property
+    def doorbell(self) -> Doorbell:
+        return Doorbell(self.worker.app)
+
+    def drain(self) -> None:
+        # A service manager may signal every process of the worker, not just the main one.
+        usual = signal.signal(signal.SIGTERM, self._on_terminate)
+        try:
+            while not self._is_stopping() and self._run_next():
+                pass
+        except Unavailable as error:
+            log.warning("no job claimed", cause=describe(error))
+        finally:
+            signal.signal(signal.SIGTERM, usual)
+            if self._was_terminated:
+                os._exit(0)
+
+    def _run_next(self) -> bool:
+        worker = self.worker
+        job = worker.leases.claim(worker.name, os.getpid(), worker.memory)
+        if job is None:
+            return False
+        if job.piece is not None:
+            self.doorbell.ring()  # for the piece that this claim has queued
+        piece = {} if job.piece is None else {"piece": job.piece}
+        with bound_contextvars(job=job.parent or job.id, **piece):
+            return Attempt(worker.leases, self.store, job, self._is_stopping).run()
+
+    def _on_terminate(self, *_: object) -> None:
+        self._was_terminated = True
+
+    def _is_stopping(self) -> bool:
+        return self._was_terminated or self.worker.is_stopping()
