@@ -1,6 +1,5 @@
 """The rows of data. NumPy parses each block that it can, and the rest goes cell by cell."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from math import isnan
@@ -14,11 +13,9 @@ from minvol_formats.text.cells import advice, parse_number
 from minvol_formats.text.dialect import COMMENT, EMPTY
 from minvol_formats.text.heading import Heading
 from minvol_formats.text.lines import split_lines
+from minvol_formats.text.quick import QuickParser
 
 _BLOCK_CHARACTERS = 1 << 18
-_COMMENT_START = re.compile(r"\n[ \t]*[#%/]")
-_LABEL_THAT_IS_A_NUMBER = re.compile(r'\n[ "]*[-+]?[\d.,]*?\d(?:[eE][-+]?\d+)?[ "]*[\s,;|]')
-_COMPLEX_SPELLINGS = ((" + ", "+"), (" - ", "-"), ("im", "j"), ("i", "j"), ("f", "e"))
 
 
 @dataclass
@@ -36,71 +33,31 @@ class Body:
         self._dialect = self._first.dialect
         self._labels = heading.label_columns
         self._name_column = min(self._labels) if self._labels and keep_labels else None
-        self._complex = any(
-            isinstance(parse_number(cell, self._dialect.decimal), complex)
-            for row in heading.rows[:10]
-            for cell in row.cells[1:]
-        )
+        self._quick = QuickParser(heading)
 
     def blocks(self, text: str) -> Iterator[Block]:
         start, number = self._first.line.offset, self._first.line.number
         while start < len(text):
             end = text.find("\n", start + _BLOCK_CHARACTERS) + 1 or len(text)
             piece = text[start:end]
-            yield self._at_once(piece.rstrip("\n"), number) or self._by_cell(piece, number)
-            start, number = end, number + piece.count("\n")
+            if block := self._at_once(piece.removesuffix("\n"), number):
+                yield block
+                number += len(block.lines)
+            else:
+                yield self._by_cell(piece, number)
+                number += piece.count("\n")
+            start = end
 
     def _at_once(self, piece: str, number: int) -> Block | None:
-        """The block, if NumPy reads it to just the rows and columns that are expected."""
-        separator, labels = self._dialect.separator, self._labels
-        if labels - {0} or EMPTY.match(piece):
+        values = self._quick.parse(piece)
+        if values is None:
             return None
-        if labels and _COMMENT_START.search("\n" + piece):
-            return None
-        if self._heading.text_columns and _LABEL_THAT_IS_A_NUMBER.search("\n" + piece):
-            return None
-        plain = self._respelled(piece)
-        if plain is None:
-            return None
-        lines = plain.split("\n")
-        if separator and self._first.fields > self._heading.width:
-            lines = [line.rstrip(separator + " ") for line in lines]
-        try:
-            values = np.loadtxt(
-                lines,
-                complex if self._complex else float,
-                comments=None,
-                delimiter=separator,
-                converters={0: len} if labels else None,  # any number will do for a label
-                quotechar='"',
-                ndmin=2,
-            )
-        except ValueError:
-            return None
-        if values.shape != (len(lines), self._heading.width):
-            return None
-        block = Block(values[:, len(labels) :], np.arange(number, number + len(lines)))
-        if self._name_column is not None:
+        block = Block(values, np.arange(number, number + len(values)))
+        if self._name_column == 0:
             block.labels = [self._dialect.glimpse(line)[0] for line in piece.split("\n")]
+        elif self._name_column is not None:
+            return None
         return block
-
-    def _respelled(self, piece: str) -> str | None:
-        """The usual other spellings as NumPy's, or None where that could change a value."""
-        separator = self._dialect.separator
-        if self._dialect.decimal == ",":
-            if "." in piece or separator == ",":
-                return None
-            piece = piece.replace(",", ".")
-        if "N" in piece:
-            piece = piece.replace("NA", "NAN")
-        if separator and separator * 3 not in piece and self._heading.width > 3:
-            piece = piece.replace(separator * 2, f"{separator}nan{separator}")
-        if self._complex:
-            if "(" in piece and piece.count("(") != piece.count("j)"):
-                return None
-            for spelling, usual in _COMPLEX_SPELLINGS if "i" in piece else ():
-                piece = piece.replace(spelling, usual)
-        return piece
 
     def _by_cell(self, piece: str, first_number: int) -> Block:
         block = Block(np.empty(0), np.empty(0))

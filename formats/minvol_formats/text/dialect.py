@@ -43,10 +43,10 @@ class Dialect:
 
 def find_dialect(lines: Sequence[str], text: str, decimal: str | None) -> Dialect:
     """The dialect under which the most cells of these lines of `text` are numbers."""
-    lines = [line[:_GLIMPSE] for line in lines[-12:]]
+    lines = [line[: _GLIMPSE + 1] for line in lines[-12:]]
     separators: list[str | None] = ["\t", ";", ",", "|"]
-    if sum(re.search(r"\S *[\t;] *\S", line) is not None for line in lines) < len(lines):
-        separators.append(None)  # otherwise a space is inside a cell, as in 1 234,5
+    if sum(re.search(r"\S *[\t;] *\S|\D,|,\D", line) is not None for line in lines) < len(lines):
+        separators.append(None)  # otherwise a space is inside a cell, as in 1 234,5 or 2 mV
     marks = [_MARKS[decimal]] if decimal else [".", ","]
     candidates = [
         Dialect(separator, mark, decimal is not None) for mark in marks for separator in separators
@@ -57,7 +57,7 @@ def find_dialect(lines: Sequence[str], text: str, decimal: str | None) -> Dialec
         return replace(dialect, separator=fallback)
     if decimal:
         return dialect
-    cells = [cell.strip() for line in lines for cell in dialect.glimpse(line)]
+    cells = [cell.strip() for line in lines for cell in dialect.glimpse(line)[:100]]
     numbers = [cell for cell in cells if kind_of(cell, dialect.decimal) is Kind.NUMBER]
     all_whole = not any("." in cell or "," in cell for cell in numbers)
     if all_whole and dialect.separator != "," and _has_decimal(text, ","):

@@ -95,12 +95,13 @@ def _data_start(heading: Heading) -> int:
     start = 0
     for index, (row, (values, words)) in enumerate(zip(heading.rows, counts, strict=True)):
         few_values = 2 * values < typical or values == 1 < typical
-        if not (words > values or (row.kinds[0] is Kind.TEXT and (few_values or not typical))):
+        wordy = words > values or words == values > 1
+        if not (wordy or (row.kinds[0] is Kind.TEXT and (few_values or not typical))):
             break
         # Only words, or being short, show that a row is no damaged or incomplete data.
         short = row.filled < heading.rows[-1].filled
         title = not values and (row.fields == 1 or (" " in row.cells[0] and not index))
-        if words > values or (words and short) or title:
+        if wordy or (words and short) or title:
             start = index + 1
     return start
 
@@ -170,7 +171,8 @@ def _numeric_header(heading: Heading, options: FileOptions) -> Row | None:
         if not found and ascends(others, first.dialect):
             heading.doubt = InputError(
                 f"Line {first.line.number} starts with an empty cell, so it is either a header "
-                "above row labels or data with a missing value. Give header=true or header=false.",
+                "above row labels (give header=true) or data with a missing value in row 0, "
+                "column 0 (give header=false, and missing=drop to leave that sample out).",
                 "header",
             )
     elif first.kinds[0] is Kind.TEXT:

@@ -10,7 +10,8 @@ from minvol_formats.text.cells import Kind, kind_of
 from minvol_formats.text.dialect import COMMENT, EMPTY, Dialect
 
 _ROWS = 120
-_LINE = re.compile(r"[^\n]+")
+_LONGEST_WRAPPED = 100_000
+_LINE_START = re.compile(r"[^\n]")
 # A spreadsheet's cell may hold line breaks, inside quotes.
 _WRAPPED = re.compile(r'(?:(?:"(?:[^"]|""){0,200}"|[^"\n,;\t]*+)(?:[,;\t]|(?=\n)))++')
 
@@ -29,8 +30,8 @@ class Row:
 
     @cached_property
     def cells(self) -> list[str]:
-        """The first few hundred."""
-        return [cell.strip() for cell in self.dialect.glimpse(self.line.text)[:400]]
+        """The first hundred."""
+        return [cell.strip() for cell in self.dialect.glimpse(self.line.text)[:100]]
 
     @cached_property
     def kinds(self) -> list[Kind]:
@@ -68,10 +69,11 @@ def first_lines(text: str) -> tuple[list[Line], list[Line]]:
 
 def split_lines(text: str, number: int = 1) -> Iterator[Line]:
     counted = offset = 0
-    while match := _LINE.search(text, offset):
-        start, offset = match.span()
+    while match := _LINE_START.search(text, offset):
+        start = match.start()
         number += text.count("\n", counted, start)
-        counted = start
-        if text.count('"', start, offset) % 2 and (wrapped := _WRAPPED.match(text, start)):
+        counted = offset = (text.find("\n", start) + 1 or len(text) + 1) - 1
+        has_open_quote = text.count('"', start, min(offset, start + _LONGEST_WRAPPED)) % 2
+        if has_open_quote and (wrapped := _WRAPPED.match(text, start)):
             offset = max(offset, wrapped.end())
         yield Line(number, start, text[start:offset].replace("\n", " "))
