@@ -1,0 +1,80 @@
+"""Flags that follow from a model of options, so that each option is declared once."""
+
+import inspect
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import wraps
+from types import NoneType
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+import typer
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+Command = Callable[..., None]
+
+_PLACEHOLDERS = {bool: "true|false", int: "INTEGER", float: "NUMBER", str: "NAME", list: "LIST"}
+
+
+def with_flags(
+    model: type[BaseModel], panel: str, skip: Collection[str] = ()
+) -> Callable[[Command], Command]:
+    """Give a command that ends in `**arguments` a flag for each field, listed under `panel`.
+
+    `arguments` gets the flags that were given, as text: the model is the one to parse them.
+    """
+
+    def decorate(command: Command) -> Command:
+        fields = {name: field for name, field in model.model_fields.items() if name not in skip}
+        own = inspect.signature(command).parameters.values()
+
+        @wraps(command)
+        def run(**values: Any) -> None:
+            command(**{k: v for k, v in values.items() if v is not None or k not in fields})
+
+        parameters = [
+            *(parameter for parameter in own if parameter.kind is not parameter.VAR_KEYWORD),
+            *(_flag(name, field, panel) for name, field in fields.items()),
+        ]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return decorate
+
+
+def as_flags(message: str, options: Iterable[str]) -> str:
+    """A message that says `layout=rows`, as the command's user would type it."""
+    return re.sub(
+        rf"\b({'|'.join(options)})=(?=[\w'])",
+        lambda match: f"--{match[1].replace('_', '-')} ",
+        message,
+    )
+
+
+def _flag(name: str, field: FieldInfo, panel: str) -> inspect.Parameter:
+    default = field.default
+    if isinstance(default, list):
+        default = ",".join(map(str, default))
+    option = typer.Option(
+        "--" + name.replace("_", "-"),
+        help=field.description,
+        metavar=next(_placeholders(field.annotation), "FILE"),
+        show_default=False if default is None or field.is_required() else str(default),
+        rich_help_panel=panel,
+    )
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[str | None, option]
+    )
+
+
+def _placeholders(annotation: Any) -> Iterator[str]:
+    origin = get_origin(annotation) or annotation
+    if origin is Literal:
+        yield "|".join(get_args(annotation))
+    elif origin in _PLACEHOLDERS:
+        yield _PLACEHOLDERS[origin]
+    else:
+        for part in get_args(annotation)[: 1 if origin is Annotated else None]:
+            if part is not NoneType:
+                yield from _placeholders(part)
