@@ -19,7 +19,7 @@ class Factors:
     W: Array
     b: Array
     objective: float
-    precision: float  # the largest zero level, relative to its row's mean modulus
+    precision: Array  # each row's zero level, relative to its mean modulus
     # For each row, how hard its nonzeros pull it toward the others, against its share of zeros.
     strain: Array
 
@@ -59,14 +59,14 @@ def build_factors(frame: Frame, W: Array, units: Array, zero: ZeroLevel, team: T
     A = (A * l1)[:, order]
     leading = (_leading_rows(A), np.arange(k))
     A[leading] = np.abs(A[leading])
-    units_or_finest = np.where(units[:k] > 0, units[:k], 0 if units.any() else zero.units[-1])
+    typical_levels = np.where(levels > 0, levels, zero.units[-1] * gains) * 2 * zero.typical_size
     return Factors(
         A=A,
         S=S,
         W=(unmixer / l1[:, None])[order],
         b=b,
         objective=frame.objective(W, l1),
-        precision=float(np.max(units_or_finest * gains * 2 * zero.typical_size * n / l1)),
+        precision=(typical_levels * n / l1)[order],
         strain=row_norms(pulls) * n / np.maximum(zeros - k, 1e-9),
     )
 

@@ -10,7 +10,7 @@ The second line gives S = P Q + U_old - U, so the third needs only U Q^H, and S 
 The code scales Q to Z = sqrt(n) Q and the ball to radius n, which keeps every entry near 1.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,8 +20,14 @@ from minvol.linalg import adjoint, squared
 from minvol.monitor import Run
 from minvol.view import View
 
-_PENALTY = 20.0  # rho / n
+_FIRST_PENALTY = 30.0  # rho / n
+_PENALTY_RANGE = (4.0, 1e7)
+_BALANCE = (8.0, 200.0)  # dual over primal residual
+_BALANCE_EVERY = 8
 _LEAST_WINDOW = 15
+_CHECK_EVERY = 4
+_SETTLED = 1e-5  # an atom's share of the objective
+_SETTLED_SHARE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -32,19 +38,16 @@ class Outcome:
     residual: float
 
 
-def ladmm(
-    view: View, W: Array, free: Array, width: float, tol: float, settled: float, run: Run
-) -> Outcome:
+def ladmm(view: View, W: Array, free: Array, width: float, tol: float, run: Run) -> Outcome:
     """Iterate on the `free` rows of W, a minimum of the problem smoothed by `width`.
 
     It has converged when both residuals are below `tol`. Inexact data would take very long to get
-    there, so it also has when the objective has fallen by less than `settled` an atom over the last
-    third of the iterations, unless the residuals are closing in on an exact answer.
+    there for no gain, so it also has when, over the last third of the iterations, the objective
+    fell by an amount that is negligible beside the noise.
     """
     state = _State(view, W, free, width, run)
     best = Outcome(W, np.inf, False, np.inf)
     objectives: list[float] = []
-    residuals: list[float] = []
     while run.monitor.allows("ladmm"):
         P, l1, primal, dual = state.step()
         objective, residual = view.record(run, "ladmm", P, l1, (primal, dual)), max(primal, dual)
@@ -53,14 +56,13 @@ def ladmm(
         if objective < best.objective:
             best = Outcome(P, objective, False, residual)
         objectives.append(best.objective)
-        residuals.append(min([residual, *residuals[-1:]]))
-        then = len(objectives) - 1 - max(_LEAST_WINDOW, len(objectives) // 3)
-        if (
-            then >= 0
-            and objectives[then] - best.objective < settled * view.frame.k
-            and residuals[-1] > 0.3 * residuals[then]
-        ):
-            return Outcome(best.W, best.objective, True, best.residual)
+        if len(objectives) % _BALANCE_EVERY == 0:
+            state.balance(primal, dual)
+        window = max(_LEAST_WINDOW, len(objectives) // 3)
+        if len(objectives) > window and len(objectives) % _CHECK_EVERY == 0:
+            fall = (objectives[-1 - window] - best.objective) / free.sum()
+            if fall < _SETTLED and fall < state.negligible_fall():
+                return replace(best, converged=True)
     return best
 
 
@@ -73,11 +75,12 @@ class _State:
         self._l1[:] = n
         self._Y = np.empty((len(self._rows), n), W.dtype)
         self._U = np.empty_like(self._Y)
-        self._thresholds = np.full(len(self._rows), 1 / _PENALTY)
+        self._penalty = _FIRST_PENALTY
+        self._thresholds = np.full(len(self._rows), 1 / self._penalty)
 
         def smoothed_multiplier(at: slice) -> None:
             Y = self._P[self._rows] @ view.Z[:, at]
-            self._U[:, at] = Y / (_PENALTY * np.sqrt(squared(Y) + width**2))
+            self._U[:, at] = Y / (self._penalty * np.sqrt(squared(Y) + width**2))
 
         run.team.over_columns(smoothed_multiplier, view.Z.shape)
         self._UZ = self._multiplier_moment()
@@ -93,12 +96,31 @@ class _State:
         )
         self._l1[rows], gaps = np.hstack(sums)
         before, self._UZ = self._UZ, self._multiplier_moment()
-        pull = adjoint(np.linalg.inv(P))[rows] / _PENALTY
+        pull = adjoint(np.linalg.inv(P))[rows] / self._penalty
         self._P = P.copy()
         self._P[rows] += before - 2 * self._UZ + pull
         primal = np.sqrt(gaps.sum() / n) / np.linalg.norm(moving)
         dual = np.linalg.norm(pull - self._UZ) / np.linalg.norm(pull)
         return P, self._l1, float(primal), float(dual)
+
+    def balance(self, primal: float, dual: float) -> None:
+        """Raise rho while tiny entries wait to leave zero, and lower it while P crawls."""
+        factor = 2.0 if dual < _BALANCE[0] * primal else 0.5 if dual > _BALANCE[1] * primal else 1
+        if factor != 1 and _PENALTY_RANGE[0] <= factor * self._penalty <= _PENALTY_RANGE[1]:
+            self._penalty *= factor
+            for scaled in (self._U, self._UZ, self._thresholds):
+                scaled /= factor
+
+    def negligible_fall(self) -> float:
+        """A share of the size of each row's small entries, which shrinks without end if exact."""
+        k, n = self._Z.shape
+        moduli = np.abs(self._Y[:, :: max(1, n // (20 * k + 1000))])
+        moduli = moduli[:, moduli.any(axis=0)]
+        if not moduli.size:
+            return _SETTLED
+        beyond_fitting = min(k + moduli.shape[1] // 20, moduli.shape[1] - 1)
+        small = np.partition(moduli, beyond_fitting, axis=1)[:, beyond_fitting]
+        return float(np.minimum(_SETTLED_SHARE * small, _SETTLED).mean())
 
     def _multiplier_moment(self) -> Array:
         U, Z = self._U, self._Z

@@ -15,15 +15,15 @@ from minvol.threads import open_team
 from minvol.zero_level import ZeroLevel
 
 
-def unmix(Y: Array, rng: np.random.Generator, tick: Callable[[], bool] | None = None) -> Array:
+def unmix(Y: Array, rng: np.random.Generator, tick: Callable[[float], bool] | None = None) -> Array:
     """A k x k W that makes the rows of W Y sparse, from a fresh start and with no offset.
 
-    `tick` is called at every iteration, and returns False to stop. Raises `InputError` if Y does
-    not have full rank.
+    `tick` hears the share done at every iteration, and returns False to stop. Raises `InputError`
+    if Y does not have full rank.
     """
     options = Options(offset="none", rank=len(Y))
     with open_team() as team:
-        run = Run(Monitor(options, tick and (lambda _: not tick())), team, rng)
+        run = Run(Monitor(options, tick and (lambda progress: not tick(progress.fraction))), team, rng)
         channels = survey(Y, team)
         (frame,) = build_frames(channels, options)
         if frame.k < len(Y):

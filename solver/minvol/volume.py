@@ -8,7 +8,6 @@ from minvol.monitor import Run
 from minvol.options import Options
 
 _WIDTHS = (0.1, 0.03)
-_SETTLED = 1e-5
 
 
 def minimise_volume(attempt: Attempt, options: Options, run: Run) -> bool:
@@ -17,7 +16,7 @@ def minimise_volume(attempt: Attempt, options: Options, run: Run) -> bool:
         return False
     attempt.descend(_WIDTHS[-1:], whole=True)
     view, free = attempt.whole, attempt.free
-    outcome = ladmm(view, attempt.W, free, _WIDTHS[-1], options.tol, _SETTLED, run)
+    outcome = ladmm(view, attempt.W, free, _WIDTHS[-1], options.tol, run)
     attempt.W = outcome.W
     if outcome.converged and (judge := attempt.judge()):
         accuracy = min(100 * outcome.residual, 1e-6)
