@@ -6,11 +6,20 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.diagnostics.effort import Effort, Pace, Tick
+from minvol.diagnostics.exact import Exactness, check_exactness
 from minvol.diagnostics.local import measure_sharpness
 from minvol.diagnostics.numerics import adjoint
-from minvol.diagnostics.report import Component, Diagnostics, Verdict
+from minvol.diagnostics.report import Component, Diagnostics, Evidence, Verdict
+from minvol.diagnostics.samples import fresh_samples
 from minvol.diagnostics.scattered import check_scattered
+from minvol.diagnostics.stability import Stability, check_stability
+from minvol.diagnostics.summary import Findings, summarise
 from minvol.options import DiagnosticsLevel
+from minvol.scoring import RECOVERED_BELOW
+
+_TRUSTED = (Evidence.EXACT, Evidence.STABLE)
+_LEAST_SAMPLES = 20_000  # the rows are tested on this many, where there are more
+_SAMPLES_PER_ROW = 400
 
 
 @dataclass(frozen=True)
@@ -24,30 +33,34 @@ class Solved:
     status: str
     criterion: str
     has_offset: bool  # b was learned, so each row had one more free parameter
-    precision: float  # the rounding error of the entries of a row of S, relative to their size
+    # The rounding error up to which an entry counted as zero, relative to its row's mean modulus.
+    precision: float | Array  # one for all rows, or one for each
 
 
 def assess(solved: Solved, level: DiagnosticsLevel, seed: int, tick: Tick) -> Diagnostics:
     """Whether the answer can be trusted. Once `tick` returns False, no further check starts."""
     S, effort, pace, rng = solved.S, Effort.of(level), Pace(tick), np.random.default_rng(seed)
     k, n = S.shape
-    sharpness = measure_sharpness(S, effort, pace.part(0, 0.5), as_solved=True)
-    scattered = check_scattered(S, sharpness, effort, rng, pace.part(0.5, 1))
+    exactness, stability = _test_rows(solved, effort, rng, pace.part(0, 0.6))
+    findings = _weigh(solved, exactness, stability, pace.stopped)
+    sharpness = measure_sharpness(S, effort, pace.part(0.6, 0.85), as_solved=True)
+    scattered = check_scattered(S, sharpness, effort, rng, pace.part(0.85, 1))
     atoms, shares = _atoms_and_shares(solved.A, S)
     spectrum = np.linalg.svd(atoms, compute_uv=False)
     components = [
         Component(
-            identified=False,
-            density=np.count_nonzero(row) / n,
+            identified=findings.evidence[j] in _TRUSTED,
+            density=np.count_nonzero(S[j]) / n,
             margin=margin,
-            stability=None,
-            energy_share=share,
+            stability=stability.agreement[j],
+            energy_share=shares[j],
+            evidence=findings.evidence[j],
         )
-        for row, margin, share in zip(S, sharpness.margins(), shares, strict=True)
+        for j, margin in enumerate(sharpness.margins())
     ]
     return Diagnostics(
-        verdict=Verdict.UNIDENTIFIED,
-        summary="No component was tested for exactness or stability, so none is vouched for.",
+        verdict=findings.verdict,
+        summary=summarise(findings),
         components=tuple(components),
         local=sharpness.report(),
         scattered=scattered,
@@ -57,6 +70,47 @@ def assess(solved: Solved, level: DiagnosticsLevel, seed: int, tick: Tick) -> Di
         coherence=min(1.0, np.abs(np.triu(adjoint(atoms) @ atoms, 1)).max()),
         residual=solved.residual,
         samples_per_k_log_k=n / (k * np.log(k)),
+    )
+
+
+def _test_rows(
+    solved: Solved, effort: Effort, rng: np.random.Generator, pace: Pace
+) -> tuple[Exactness, Stability]:
+    k = len(solved.S)
+    if not pace(0):
+        return Exactness.none(k), Stability.unchecked(k)
+    precision = np.broadcast_to(solved.precision, k)
+    most = min(effort.scale, 4) * max(_LEAST_SAMPLES, _SAMPLES_PER_ROW * k)
+    samples = fresh_samples(solved.S, float(precision.max()), most, rng)
+    exactness = check_exactness(samples, precision, solved.has_offset, rng, pace.part(0.05, 0.3))
+    if exactness.pinned.all() and effort.scale == 1:
+        return exactness, Stability.unchecked(k)
+    return exactness, check_stability(samples.S, rng, pace.part(0.3, 1))
+
+
+def _weigh(solved: Solved, exactness: Exactness, stability: Stability, stopped: bool) -> Findings:
+    error = float(np.linalg.norm(exactness.errors))
+    is_accurate = error < RECOVERED_BELOW and solved.residual < RECOVERED_BELOW
+    # Zeros that pin a row down only roughly are still better evidence than agreement is.
+    by_zeros = Evidence.EXACT if is_accurate else Evidence.STABLE
+    evidence = [
+        by_zeros if pinned else other
+        for pinned, other in zip(exactness.pinned, stability.evidence, strict=True)
+    ]
+    trusted = sum(found in _TRUSTED for found in evidence)
+    if trusted < len(evidence):
+        verdict = Verdict.PARTIAL if trusted else Verdict.UNIDENTIFIED
+    else:
+        verdict = Verdict.STABLE if Evidence.STABLE in evidence else Verdict.EXACT
+    return Findings(
+        verdict=verdict,
+        evidence=evidence,
+        status=solved.status,
+        criterion=solved.criterion,
+        error=error,
+        all_pinned=bool(exactness.pinned.all()),
+        has_rivals=bool(exactness.rivalled.any()),
+        was_cut_short=stopped,
     )
 
 

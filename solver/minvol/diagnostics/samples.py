@@ -1,4 +1,9 @@
-"""Which samples are fresh evidence. Zero, repeated and proportional ones are not."""
+"""Which samples are fresh evidence. Zero, repeated, proportional and interpolated ones are not.
+
+The exception is an axis: samples in which one source alone is active are proportional by nature,
+and at k = 2 they are all the zeros there are. They count if they clearly outnumber the
+proportional samples of every other direction.
+"""
 
 from dataclasses import dataclass
 
@@ -10,62 +15,69 @@ from minvol.diagnostics.numerics import gaussian, lengths, spread
 
 _KEYS = 3
 _KEPT_PER_ROW = 32
+_COMMON_AXES = 0.1  # the share of samples on axes from which even a pair on one counts
 
 
 @dataclass(frozen=True)
 class Samples:
-    """The first sample of each direction, in the order of the data."""
+    """The samples that count, in the order of the data."""
 
-    S: Array  # with rows rescaled to a similar typical size
-    units: Array  # the same at length 1, below which an offset adds a row for its constant
-    sizes: Array  # how many different lengths occur along each direction
-    scales: Array  # what each row was divided by
-    tolerance: float  # directions this close were taken as one
+    S: Array  # with its rows rescaled to a similar typical size
+    has_zero: bool  # some sample was all zero
 
 
-def distinct_samples(
-    S: Array, precision: float, has_offset: bool, most: int, rng: np.random.Generator
-) -> Samples:
-    """Group about `most` samples by direction. A subset suffices to pin a row down."""
-    chosen = S.take(_choose(S, most, rng), axis=1)
+def fresh_samples(S: Array, precision: float, most: int, rng: np.random.Generator) -> Samples:
+    """Of about `most` samples, those that count. What a subset pins down, the whole does too."""
+    keys = gaussian(rng, (_KEYS, len(S)), S)
+    live = np.concatenate([S[:, block].any(axis=0) for block in column_blocks(*S.shape)])
+    usable = live & ~_is_interpolated(keys[0] @ S, min(3 * precision, 1e-5) + 1e-13)
+    chosen = S.take(_choose(S, np.flatnonzero(usable if usable.any() else live), most, rng), axis=1)
     # Heavy tails set a row's l1 norm, and would leave its ordinary entries tiny.
-    scales = lengths(chosen / lengths(chosen, 0), 1) * lengths(chosen, 0).mean()
-    chosen /= scales[:, None]
+    scales = lengths(chosen / lengths(chosen, 0), 1)
+    chosen /= np.maximum(scales, 1e-6 * scales.max())[:, None]
     norms = lengths(chosen, 0)
     tolerance = float(np.clip(30 * precision, 1e-7, 1e-4))
-    keys = gaussian(rng, (_KEYS, len(S)), S)
     directions = _refine(np.zeros(len(norms), int), np.abs(keys @ chosen) / norms, tolerance)
     copies = _refine(directions, np.log(norms)[None], tolerance)
-    _, first = np.unique(directions, return_index=True)
-    sizes = np.bincount(directions[np.unique(copies, return_index=True)[1]])
-    order = np.argsort(first)
-    chosen = chosen.take(first[order], axis=1)
-    points = chosen
-    if has_offset:
-        points = np.vstack([chosen, np.full(len(first), np.median(norms))])
-    return Samples(chosen, points / lengths(points, 0), sizes[order], scales, tolerance)
+    leaders, originals = (np.unique(group, return_index=True)[1] for group in (directions, copies))
+    on_axis = np.count_nonzero(chosen, axis=0)[leaders] == 1
+    counts = _outnumbering_axes(np.bincount(directions[originals]), on_axis)
+    kept = np.union1d(leaders, originals[counts[directions[originals]]])
+    return Samples(chosen.take(kept, axis=1) / np.median(norms), has_zero=not live.all())
 
 
-def _choose(S: Array, most: int, rng: np.random.Generator) -> Array:
-    live = np.flatnonzero(np.concatenate([S[:, b].any(axis=0) for b in column_blocks(*S.shape)]))
-    if len(live) <= most:
-        return live
+def _outnumbering_axes(sizes: Array, on_axis: Array) -> Array:
+    others = sizes[~on_axis].max(initial=1)
+    are_common = sizes[on_axis].sum() >= _COMMON_AXES * sizes.sum()
+    return np.asarray(on_axis & (sizes >= (2 if others == 1 and are_common else 2 * others + 2)))
+
+
+def _is_interpolated(signal: Array, tolerance: float) -> Array:
+    """Which samples lie midway between their neighbours, as in a gap that was filled in."""
+    sizes, midway = np.abs(signal), np.zeros(len(signal), bool)
+    midway[1:-1] = np.abs(np.diff(signal, 2)) <= tolerance * (sizes[:-2] + sizes[2:])
+    return midway
+
+
+def _choose(S: Array, usable: Array, most: int, rng: np.random.Generator) -> Array:
+    if len(usable) <= most:
+        return usable
     chosen = np.zeros(S.shape[1], bool)
-    chosen[rng.choice(live, most, replace=False)] = True
+    chosen[rng.choice(usable, most, replace=False)] = True
     for row in S:
-        if np.count_nonzero(row) * most < _KEPT_PER_ROW * len(live):  # a rare source
-            chosen[spread(np.flatnonzero(row), _KEPT_PER_ROW)] = True
+        if np.count_nonzero(row) * most < _KEPT_PER_ROW * len(usable):  # a rare source
+            chosen[spread(usable[row[usable] != 0], _KEPT_PER_ROW)] = True
     return np.flatnonzero(chosen)
 
 
 def _refine(labels: Array, keys: Array, tolerance: float) -> Array:
     """Split groups wherever a sorted key jumps. Near-equal samples are never parted."""
+    labels = labels.copy()
     for key in keys:
         shared = np.flatnonzero(np.bincount(labels)[labels] > 1)
         if not len(shared):
             break
         order = shared[np.lexsort((key[shared], labels[shared]))]
         jumps = (np.diff(key[order]) > tolerance) | (np.diff(labels[order]) != 0)
-        labels = labels.copy()
         labels[order] = labels.max() + 1 + np.concatenate([[0], np.cumsum(jumps)])
     return np.unique(labels, return_inverse=True)[1]
