@@ -11,7 +11,6 @@ start. A row is stable if it passes three tests:
 """
 
 from dataclasses import dataclass
-from functools import partial
 from statistics import NormalDist
 
 import numpy as np
@@ -71,7 +70,7 @@ def check_stability(S: Array, rng: np.random.Generator, pace: Pace) -> Stability
         solving = pace.part(number / 2, (number + 1) / 2)
         if not solving(0):
             return Stability.unchecked(k)
-        W = unmix(clipped.compress(half, axis=1), rng, partial(solving, 0.5))
+        W = unmix(clipped.compress(half, axis=1), rng, solving)
         _, partners = linear_sum_assignment(_correlations(np.eye(k), W, covariance), maximize=True)
         unmixers.append(W[partners])
         scores.append(_held_out_scores(W[partners] @ S.compress(~half, axis=1)))
