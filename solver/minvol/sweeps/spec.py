@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from minvol.errors import InputError
 from minvol.options import MAX_SEED, Arguments, DiagnosticsLevel, Method, Options
 from minvol.simulation import Distribution, NumberField, SimulationSpec
 
@@ -19,9 +20,18 @@ MAX_SIZE = 10**12  # far past any memory; keeps the arithmetic on sizes within 6
 _PIECE_ENTRIES = 100_000
 _PIECE_TRIALS = 5
 
+_AXIS = Field(min_length=1, max_length=MAX_AXIS)
 Components = Annotated[int, Field(ge=2, le=MAX_SIZE)]
 Samples = Annotated[int, Field(ge=3, le=MAX_SIZE)]
 Chance = Annotated[float, Field(gt=0, le=1)]
+
+
+def _one_or_more(item: Any) -> BeforeValidator:
+    """R and MATLAB write a list of one as a bare number."""
+    return BeforeValidator(
+        lambda given: [given] if isinstance(given, int | float) else given,
+        json_schema_input_type=Annotated[list[item], _AXIS] | item,
+    )
 
 
 def _like(model: type[Arguments], name: str, **changes: Any) -> Any:
@@ -64,19 +74,15 @@ class Piece:
 class SweepSpec(Arguments):
     """A grid of simulations, each repeated. The defaults are the paper's Figure 1."""
 
-    k: list[Components] = Field(
-        [20], min_length=1, max_length=MAX_AXIS, description="The numbers of components."
+    k: Annotated[list[Components], _AXIS, _one_or_more(Components)] = Field(
+        [20], description="The numbers of components."
     )
-    n: list[Samples] = Field(
+    n: Annotated[list[Samples], _AXIS, _one_or_more(Samples)] = Field(
         list(range(100, 1001, 100)),
-        min_length=1,
-        max_length=MAX_AXIS,
         description="The numbers of samples.",
     )
-    p: list[Chance] = Field(
+    p: Annotated[list[Chance], _AXIS, _one_or_more(Chance)] = Field(
         [tenths / 10 for tenths in range(1, 10)],
-        min_length=1,
-        max_length=MAX_AXIS,
         description="The chances that an entry of S is not zero.",
     )
     trials: int = Field(10, ge=1, le=1_000_000, description="The trials in each cell.")
@@ -88,11 +94,6 @@ class SweepSpec(Arguments):
     condition_number: float | None = _like(SimulationSpec, "condition_number")
     options: SweepOptions = SweepOptions()
 
-    @field_validator("k", "n", "p", mode="before")
-    @classmethod
-    def _one_is_a_list(cls, values: Any) -> Any:
-        return [values] if isinstance(values, int | float) else values
-
     @field_validator("k", "n", "p")
     @classmethod
     def _in_order_once_each(cls, values: list[float]) -> list[float]:
@@ -102,15 +103,18 @@ class SweepSpec(Arguments):
     def _is_possible(self) -> Self:
         # Some cells with n <= k are the natural corner of a grid, and count as not recovered.
         if self.n[-1] <= self.k[0]:
-            raise ValueError(
-                f"n = {self.n[-1]} samples cannot tell k = {self.k[0]} atoms apart. Raise n."
+            raise InputError(
+                f"n = {self.n[-1]} samples cannot tell k = {self.k[0]} atoms apart. Raise n.", "n"
             )
         if self.d is not None and self.d < self.k[-1]:
-            raise ValueError(f"d = {self.d} channels cannot hold k = {self.k[-1]} atoms. Raise d.")
+            raise InputError(
+                f"d = {self.d} channels cannot hold k = {self.k[-1]} atoms. Raise d.", "d"
+            )
         channels = self.d or self.k[0]
         if (self.options.rank or 0) > channels:
-            raise ValueError(
-                f"rank is {self.options.rank}, but a cell has only {channels} channels. Lower it."
+            raise InputError(
+                f"rank is {self.options.rank}, but a cell has only {channels} channels. Lower it.",
+                "options.rank",
             )
         return self
 

@@ -1,0 +1,57 @@
+"""A whole sweep on this machine."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from typing import Any
+
+from minvol.errors import InputError
+from minvol.sweeps.cells import Sweep, Trial, summarise
+from minvol.sweeps.spec import SweepSpec
+from minvol.sweeps.trials import run_piece
+
+
+def sweep(
+    *, workers: int = 1, on_progress: Callable[[float], object] | None = None, **arguments: Any
+) -> Sweep:
+    """Run a grid of simulations; `SweepSpec` describes the arguments.
+
+    `on_progress` gets the share of the trials that is done. More than one worker means new
+    processes, so a script needs the usual `if __name__ == "__main__":`.
+    """
+    spec = SweepSpec.parse(**arguments)
+    if workers < 1:
+        raise InputError("workers must be at least 1.", "workers")
+    trials: list[Trial] = []
+    for piece in _pieces(spec, min(workers, spec.piece_count)):
+        trials += piece
+        if on_progress:
+            on_progress(len(trials) / spec.trial_count)
+    return summarise(spec, trials)
+
+
+def _pieces(spec: SweepSpec, workers: int) -> Iterator[list[Trial]]:
+    run, indices = partial(run_piece, spec), range(spec.piece_count)
+    if workers == 1:
+        yield from map(run, indices)
+        return
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _end_with_parent)
+    try:
+        yield from pool.map(run, indices)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _end_with_parent() -> None:
+    def watch() -> None:
+        parent = multiprocessing.parent_process()
+        assert parent is not None
+        parent.join()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # at once, and with no traceback
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,40 @@
+"""Simulate, solve and score."""
+
+import time
+
+from threadpoolctl import threadpool_limits
+
+from minvol.diagnostics.diagnose import local_status
+from minvol.errors import InputError
+from minvol.factorization import factorize
+from minvol.progress import OnProgress
+from minvol.scoring import recovery_error
+from minvol.simulation import simulate
+from minvol.sweeps.cells import Trial
+from minvol.sweeps.spec import Point, SweepSpec
+
+
+def run_piece(spec: SweepSpec, index: int, on_progress: OnProgress | None = None) -> list[Trial]:
+    """On one thread, so that not even the rounding depends on the worker."""
+    piece = spec.piece(index)
+    with threadpool_limits(1):
+        return [run_trial(spec, piece.point, trial, on_progress) for trial in piece.trials]
+
+
+def run_trial(
+    spec: SweepSpec, point: Point, trial: int, on_progress: OnProgress | None = None
+) -> Trial:
+    place = point._asdict() | {"trial": trial}
+    try:
+        truth = simulate(**spec.simulation(point, trial))
+        started = time.perf_counter()
+        fit = factorize(truth.X, on_progress=on_progress, **dict(spec.options))
+    except InputError:  # the spec was checked, so it is this draw that cannot be solved
+        return Trial(**place)
+    return Trial(
+        **place,
+        seconds=time.perf_counter() - started,
+        error=recovery_error(truth.A, fit.A),
+        local=local_status(truth.S, on_progress),
+        verdict=fit.diagnostics.verdict if fit.diagnostics else None,
+    )
