@@ -8,12 +8,13 @@ from matplotlib.ticker import PercentFormatter
 
 from minvol import Factorization
 from minvol.arrays import Array
+from minvol.diagnostics.report import STABLE_FROM
 from minvol_plots.style import BLUE, MUTED, VERMILION, label_positions, new_figure
 
 _PANELS = {
     "density": "Density: the share of samples in which it is active (lower is sparser)",
-    "margin": "Margin: above 0, it is a sharp local optimum",
-    "stability": "Stability: agreement between separate parts of the data (1 is perfect)",
+    "margin": "Margin: above 0, it is a sharp local optimum (cut off at \N{MINUS SIGN}1)",
+    "stability": f"Stability: agreement between separate parts of the data ({STABLE_FROM} to pass)",
     "energy_share": "Energy: its share of the signal",
 }
 # The shape repeats what the colour says.
@@ -26,7 +27,7 @@ def draw(fit: Factorization) -> Figure:
     identified = np.array([component.identified for component in components])
     k = len(components)
     measures = {
-        name: np.array([getattr(component, name) for component in components], dtype=float)
+        name: np.array([getattr(component, name) for component in components], float).clip(-1)
         for name in _PANELS
     }
     measured = {name: values for name, values in measures.items() if not np.isnan(values).all()}
@@ -37,13 +38,17 @@ def draw(fit: Factorization) -> Figure:
         _draw_measure(panel, values, identified)
         panel.set_title(_PANELS[name])
         top = 1.1 * (np.nanmax(values) if name == "energy_share" else 1)
-        panel.set_ylim(min(0, np.nanmin(values)) - 0.05 * top, top)
+        panel.set_ylim(min(0, np.nanmin(values)) - 0.08 * top, top)
+        if name == "stability":
+            panel.axhline(STABLE_FROM, color=MUTED, linewidth=0.8, linestyle="--")
         if name in ("density", "energy_share"):
             panel.yaxis.set_major_formatter(PercentFormatter(1))
     label_positions(panels[-1].xaxis, range(k), most=25)
     panels[-1].set(xlabel="component", xlim=(-0.5 - k / 200, k - 0.5 + k / 200))
     keys = [Line2D([], [], ls="", label=name, c=c, marker=m) for name, c, m in _KINDS.values()]
-    figure.legend(handles=keys, loc="outside lower center", ncols=2)
+    absent = " and ".join(name for name in measures if name not in measured)
+    note = f"No component has a {absent} to show." if absent else None
+    figure.legend(handles=keys, title=note, loc="outside lower center", ncols=2)
     return figure
 
 
