@@ -1,1 +1,7 @@
-"""The Python client of a minvol service."""
+"""The Python client of a minvol server."""
+
+from minvol_client.client import Client
+from minvol_client.errors import JobFailed, Refused, ServerError
+from minvol_client.job import Job
+
+__all__ = ["Client", "Job", "JobFailed", "Refused", "ServerError"]

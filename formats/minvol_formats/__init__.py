@@ -3,7 +3,7 @@
 from minvol_formats.limits import LimitError, Limits
 from minvol_formats.options import FactorizeOptions, FileOptions
 from minvol_formats.reading import Reading, Source, load, read
-from minvol_formats.results import ResultFormat, load_result, result_chunks, versions
+from minvol_formats.results import ResultFormat, load_result, read_result, result_chunks, versions
 from minvol_formats.writing import MEDIA_TYPES, ArrayFormat, array_chunks, as_text
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "load",
     "load_result",
     "read",
+    "read_result",
     "result_chunks",
     "versions",
 ]

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from importlib.metadata import version
 from math import prod
 from pathlib import Path
-from typing import Any, Literal
+from typing import IO, Any, Literal
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from minvol import Factorization, InputError
 from minvol.arrays import Array, from_json
 from minvol.result import ARRAY_NAMES
 from minvol_formats.grid import Grid
+from minvol_formats.table import damage_refused
 from minvol_formats.writing import array_chunks, as_grid
 
 ResultFormat = Literal["npz", "mat"]
@@ -46,15 +47,19 @@ def result_chunks(
     return _mat(arrays, described)
 
 
-def load_result(path: str | Path) -> Factorization:
-    """A factorization that was saved or downloaded as .npz."""
-    with np.load(path) as file:
-        if not {"description", *ARRAY_NAMES} <= set(file.files):
-            raise InputError(f"{path} is not a factorization saved by minvol.")
-        description = json.loads(file["description"].item())
-        if description["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{path} was saved by a later minvol. Upgrade to open it.")
-        return Factorization.assemble(description, {name: file[name] for name in ARRAY_NAMES})
+def read_result(file: str | Path | IO[bytes]) -> tuple[dict[str, Any], dict[str, Array]]:
+    """The description and the arrays of a factorization that was saved or downloaded as .npz."""
+    with damage_refused("result"), np.load(file) as content:
+        if not {"description", *ARRAY_NAMES} <= set(content.files):
+            raise InputError("This is not a factorization as minvol saves one.")
+        description = json.loads(content["description"].item())
+        if description.pop("format_version") > FORMAT_VERSION:
+            raise InputError("This result was saved by a later minvol. Upgrade to open it.")
+        return description, {name: content[name] for name in ARRAY_NAMES}
+
+
+def load_result(file: str | Path | IO[bytes]) -> Factorization:
+    return Factorization.assemble(*read_result(file))
 
 
 class _Sink(io.RawIOBase):

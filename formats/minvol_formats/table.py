@@ -146,7 +146,7 @@ def damage_refused(kind: str) -> Iterator[None]:
     """Around a library's parser, which fails on a damaged file with any exception at all."""
     try:
         yield
-    except (InputError, MemoryError):
+    except (InputError, MemoryError, FileNotFoundError, PermissionError):
         raise
     except Exception as error:
         raise InputError(
