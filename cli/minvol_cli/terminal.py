@@ -10,16 +10,20 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from minvol import InputError, MinvolError
 from minvol_cli.flags import as_flags
+from minvol_client import ServerError
 
 ShowProgress = Callable[[str, float | None], None]
 
 
 class ExitCode(IntEnum):
-    FAILED = 1  # the server, the job or the disk
+    FAILED = 1  # the job, the memory or the disk
     BAD_INPUT = 2
-    UNIDENTIFIED = 3
-    NOT_CONVERGED = 4
+    BELOW_REQUIRED = 3
+    NO_SERVICE = 4  # the server is down, or refuses the key
     INTERRUPTED = 130
+
+
+_CODES = ((InputError, ExitCode.BAD_INPUT), (ServerError, ExitCode.NO_SERVICE))
 
 
 @contextmanager
@@ -30,8 +34,8 @@ def reported_errors(options: Iterable[str]) -> Iterator[None]:
     except (MinvolError, OSError, MemoryError) as error:
         message = as_flags(str(error), options) or "There is not enough memory."
         typer.echo(f"Error: {printable(message)}", err=True)
-        bad_input = isinstance(error, InputError)
-        raise typer.Exit(ExitCode.BAD_INPUT if bad_input else ExitCode.FAILED) from None
+        code = next((code for kind, code in _CODES if isinstance(error, kind)), ExitCode.FAILED)
+        raise typer.Exit(code) from None
     except KeyboardInterrupt:
         typer.echo("Interrupted.", err=True)
         raise typer.Exit(ExitCode.INTERRUPTED) from None
