@@ -1,32 +1,72 @@
 """The routes that give a result and its arrays."""
 
-from fastapi import APIRouter, Response
-from fastapi.responses import StreamingResponse
+from typing import Annotated, Literal
 
+from fastapi import APIRouter, Query, Response
+from pydantic import Field
+
+from minvol.options import Arguments
 from minvol_api.dependencies import OwnJob, TheService
+from minvol_api.exports import (
+    ARRAY_CONTENT,
+    RESULT_CONTENT,
+    ArrayExport,
+    Labels,
+    OpenArrays,
+    download,
+)
 from minvol_api.problems import NotFound, documented
-from minvol_api.results import require_result, result_response
-from minvol_formats import MEDIA_TYPES
+from minvol_api.results import load_result, require_result, result_response
+from minvol_formats import array_chunks, result_chunks
 
 router = APIRouter(tags=["results"])
 
+_INPUTS = ("X", "init")  # the user has these already, unless a simulation drew them
 
-@router.get("/jobs/{id}/result", responses=documented(404, 409))
-def get_result(service: TheService, job: OwnJob) -> Response:
-    """The result. An array of more than 2 million entries is null, and a note gives its link."""
-    return result_response(service, job)
+
+class ResultExport(Arguments):
+    format: Literal["json", "npz", "mat"] = Field(
+        "json", description="npz and mat hold every array, whatever its size."
+    )
+
+
+@router.get(
+    "/jobs/{id}/result",
+    response_class=Response,
+    responses={200: {"content": RESULT_CONTENT}, **documented(404, 409)},
+)
+def get_result(
+    service: TheService, job: OwnJob, export: Annotated[ResultExport, Query()]
+) -> Response:
+    """The result. In JSON an array of over 2 million entries is null, and a note gives its link."""
+    if export.format == "json":
+        return result_response(service, job)
+    description, _ = load_result(service, job)
+    sent = () if job.kind == "simulation" else _INPUTS
+    names = [name for name in job.array_names if name not in sent]
+    opened = OpenArrays(service.store, {name: job.files[name] for name in names})
+    chunks = result_chunks(export.format, opened.arrays, description | {"job": job.id})
+    return download(chunks, f"minvol-{job.id[:8]}", export.format, opened.files)
 
 
 @router.get(
     "/jobs/{id}/arrays/{name}",
     response_class=Response,
-    responses={200: {"content": {MEDIA_TYPES["npy"]: {}}}, **documented(404, 409)},
+    responses={200: {"content": ARRAY_CONTENT}, **documented(404, 409)},
 )
-def get_array(service: TheService, job: OwnJob, name: str) -> Response:
-    """One array."""
+def get_array(
+    service: TheService, job: OwnJob, name: str, export: Annotated[ArrayExport, Query()]
+) -> Response:
+    """One array: `A`, `S`, `W`, `b` or `X`, and a simulation's `A_true` and `S_true`."""
     if name not in job.array_names:
         require_result(job)
         raise NotFound(f"This job's arrays are: {', '.join(job.array_names) or 'none'}.")
     stored = job.files[name]
-    headers = {"Content-Length": str(stored.size)}
-    return StreamingResponse(service.store.stream(stored), 200, headers, MEDIA_TYPES["npy"])
+    if export.format == "npy":
+        length = {"Content-Length": str(stored.size)}
+        return download(service.store.stream(stored), name, "npy", headers=length)
+    opened = OpenArrays(service.store, {name: stored})
+    channels = (job.input or {}).get("channel_names") if export.labels else None
+    labels = Labels.of(name, stored.shape or (), channels)
+    chunks = array_chunks(opened.arrays[name], export.format, labels.rows, labels.columns)
+    return download(chunks, name, export.format, opened.files)

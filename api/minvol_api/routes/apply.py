@@ -1,0 +1,175 @@
+"""The routes that apply a finished fit to new samples."""
+
+import json
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Any
+
+import numpy as np
+from fastapi import APIRouter, Request, Response
+from pydantic import BeforeValidator, Field, StrictInt
+from starlette.concurrency import run_in_threadpool
+
+from minvol import InputError, result
+from minvol.arrays import Array
+from minvol_api.bodies import receive
+from minvol_api.dependencies import OwnJob, TheService
+from minvol_api.exports import ARRAY_CONTENT, ArrayExport, download, grid_in
+from minvol_api.openapi import matrix_body
+from minvol_api.problems import WITH_BODY, documented
+from minvol_api.results import load_result, require_result
+from minvol_api.service import Service
+from minvol_api.uploads import Upload, read_upload
+from minvol_formats import FileOptions, array_chunks
+from minvol_formats.blockwise import map_samples
+from minvol_formats.options import as_list
+from minvol_formats.table import listing, quote
+from minvol_jobs.errors import WrongState
+from minvol_jobs.folder import disk_errors
+from minvol_jobs.job import Job
+
+router = APIRouter(tags=["results"])
+
+_X = [[6, 2, -2, -3], [3, 6, -1, -9]]
+_REPLIES: dict[int | str, dict[str, Any]] = {
+    200: {"description": "In the layout of the matrix that was sent", "content": ARRAY_CONTENT},
+    **documented(404, 409, *WITH_BODY),
+}
+_LONGEST_NOTES = 2000
+
+
+def _whole_numbers(value: Any) -> Any:
+    items = as_list(value)
+    if not isinstance(value, str):
+        return items
+    return [int(item) if item.isdecimal() and len(item) < 19 else item for item in items]
+
+
+class TransformOptions(FileOptions, ArrayExport):
+    """How to read the new samples, and how to write their codes."""
+
+
+class RemoveOptions(TransformOptions):
+    """How to read the new samples, and what to take out of them."""
+
+    components: Annotated[list[StrictInt], BeforeValidator(_whole_numbers)] = Field(
+        description="The components to take out, by number from 0, separated by commas."
+    )
+
+
+@router.post(
+    "/jobs/{id}/transform",
+    response_class=Response,
+    responses=_REPLIES,
+    openapi_extra=matrix_body("X", TransformOptions, {"codes": {"X": _X, "format": "json"}}),
+)
+async def transform(request: Request, service: TheService, job: OwnJob) -> Response:
+    """The codes W (X - b) of new samples. Send X in any way that `/factorizations` takes it."""
+    return await _apply(request, service, job, TransformOptions)
+
+
+@router.post(
+    "/jobs/{id}/remove",
+    response_class=Response,
+    responses=_REPLIES,
+    openapi_extra=matrix_body(
+        "X", RemoveOptions, {"the first": {"X": _X, "components": [0], "format": "json"}}
+    ),
+)
+async def remove(request: Request, service: TheService, job: OwnJob) -> Response:
+    """X less the part that `components` explain, such as a recording less its blinks."""
+    return await _apply(request, service, job, RemoveOptions)
+
+
+@dataclass(frozen=True)
+class _Channels:
+    """What the fit was made on. A helper process takes this along, to refuse a misfit early."""
+
+    count: int
+    names: Sequence[str] | None
+    file_options: str
+
+    @classmethod
+    def of(cls, job: Job) -> "_Channels":
+        options = job.spec.get("options", {})
+        given = ["layout=rows"] if options.get("layout") == "rows" else []
+        if options.get("exclude"):
+            given.append("exclude=" + ",".join(map(str, options["exclude"])))
+        count = (job.files["W"].shape or ())[1]
+        return cls(count, (job.input or {}).get("channel_names"), " and ".join(given))
+
+    def admit(self, d: int, n: int, is_complex: bool, options: FileOptions) -> None:
+        if d != self.count:
+            hint = f" Its file was read with {self.file_options}." if self.file_options else ""
+            fix = options.other_layout() if d > n or n == self.count else "Send the same channels."
+            raise InputError(
+                f"The matrix was read as {d} channels x {n} samples, but the fit has "
+                f"{self.count} channels.{hint} {fix}",
+                "X",
+            )
+
+    def order(self, names: Sequence[str] | None) -> list[int]:
+        """For each channel that was sent, its place in the fit: by name, where both have names."""
+        places = list(range(self.count))
+        if not names or not self.names or list(names) == list(self.names):
+            return places
+        known = {name: place for place, name in enumerate(self.names)}
+        if len(known) == self.count and known.keys() == set(names):
+            return [known[name] for name in names]
+        if any(name in known for name in names):
+            raise InputError(
+                f"The channels sent ({listing(map(quote, names), 8)}) are not the fit's "
+                f"({listing(map(quote, self.names), 8)}). Send the same ones, or send no names.",
+                "X",
+            )
+        return places
+
+
+async def _apply(
+    request: Request, service: Service, job: Job, model: type[TransformOptions]
+) -> Response:
+    require_result(job)
+    if "W" not in job.files:
+        raise WrongState(f"A {job.kind} has no fit to apply. Use a factorization's id.")
+    channels = _Channels.of(job)
+    async with receive(request, service.settings) as body:
+        upload = await read_upload(service, body, model, "X", channels.admit)
+        order = channels.order(upload.source.channel_names)
+        return await run_in_threadpool(_reply, service, job, upload, order)
+
+
+def _reply(
+    service: Service, job: Job, upload: Upload[TransformOptions], order: list[int]
+) -> Response:
+    _, fit = load_result(service, job, ("A", "W", "b"))
+    A, W, b = fit["A"][order], fit["W"][:, order], fit["b"][order]
+    options, names = upload.options, None
+    function = partial(result.transform, W=W, b=b)
+    if isinstance(options, RemoveOptions):
+        function = partial(result.remove, components=options.components, A=A, W=W, b=b)
+        names = upload.source.channel_names if options.labels else None
+    by_rows = options.layout == "rows"
+
+    with disk_errors():
+        file = tempfile.TemporaryFile(dir=upload.path.parent)  # noqa: SIM115 - outlives the folder
+        try:
+            map_samples(upload.path, file, partial(_finite, function), by_rows)
+        except BaseException:
+            file.close()
+            raise
+    file.seek(0)
+    labels = (None, names) if by_rows else (names, None)
+    chunks = array_chunks(grid_in(file), options.format, *labels)
+    notes = json.dumps(" ".join(upload.source.notes))[1:-1][:_LONGEST_NOTES].strip()
+    stem = "removed" if isinstance(options, RemoveOptions) else "codes"
+    return download(chunks, stem, options.format, [file], {"Minvol-Notes": notes} if notes else {})
+
+
+def _finite(function: Callable[[Array], Array], samples: Array) -> Array:
+    with np.errstate(all="ignore"):
+        values = function(samples)
+    if not np.isfinite(values).all():
+        raise InputError("The samples are so large that the answer overflows. Check their units.")
+    return values
