@@ -121,7 +121,11 @@ async def _on_error(request: Request, error: Exception) -> Response:
             return problem(422, f"Unknown option {field!r}. /docs lists this route's.", field)
         return problem(422, f"{field}: {fault['msg']}", field)
     if isinstance(error, HTTPException):
-        hint = ". /docs lists the routes." if error.detail == HTTPStatus(error.status_code).phrase else ""
+        hint = (
+            ". /docs lists the routes."
+            if error.detail == HTTPStatus(error.status_code).phrase
+            else ""
+        )
         response = problem(error.status_code, f"{error.detail}{hint}")
         response.headers.update(error.headers or {})
         return response

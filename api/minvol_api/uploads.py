@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -39,15 +40,16 @@ async def read_upload(
     """`admit` is pickled, and may refuse the shape before any entry is read."""
     if not body.size:
         raise InputError(
-            f'No matrix came. Send a file as the body or in the form field `file`, or JSON {{"{name}": rows}}.',
+            "No matrix came. Send a file as the body or in the form field `file`, "
+            f'or JSON {{"{name}": rows}}.',
             "file",
         )
     form = recognise(body.path)
-    call = (body, model, name, service.file_limits, admit)
+    call = partial(_read_upload, body, model, name, service.file_limits, admit)
     if form.name == "npy" or (form.is_text and body.size <= _QUICK_TEXT_BYTES):
-        return await run_in_threadpool(_read_upload, *call)
+        return await run_in_threadpool(call)
     try:
-        return await service.helpers.run(_read_upload, *call)
+        return await service.helpers.run(call)
     except HelperDied:
         raise InputError(
             f"Reading this {form.name} file crashed the reader, so it is damaged or too large. "

@@ -16,7 +16,9 @@ def configure_logs(settings: Settings) -> None:
         structlog.processors.TimeStamper(fmt="iso"),
         structlog.processors.format_exc_info,  # plain tracebacks: locals could hold a key
     ]
-    as_text = sys.stderr.isatty() if settings.log_format == "auto" else settings.log_format == "text"
+    as_text = (
+        sys.stderr.isatty() if settings.log_format == "auto" else settings.log_format == "text"
+    )
     renderer: Processor = (
         structlog.dev.ConsoleRenderer(
             colors=sys.stderr.isatty(), exception_formatter=structlog.dev.plain_traceback

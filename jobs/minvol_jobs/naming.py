@@ -17,7 +17,9 @@ def run_key(deployment: str, job: Job, part: str, run: int | None = None) -> str
 def run_keys(deployment: str, job: Job) -> set[str]:
     """Every key that a run of this job may have written so far."""
     runs = range(1, job.run + 1)
-    return {run_key(deployment, job, part, run) for part in ("result", "checkpoint") for run in runs}
+    return {
+        run_key(deployment, job, part, run) for part in ("result", "checkpoint") for run in runs
+    }
 
 
 def job_id_of(key: str) -> str:

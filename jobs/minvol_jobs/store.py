@@ -44,7 +44,8 @@ class Stored:
 
     @classmethod
     def from_json(cls, place: dict[str, Any]) -> Self:
-        return cls(**place | {"shape": place["shape"] and tuple(place["shape"])})
+        shape = place["shape"] and tuple(place["shape"])
+        return cls(place["key"], place["offset"], place["size"], shape, place["dtype"])
 
 
 class Store(ABC):

@@ -59,7 +59,7 @@ class Api(httpx.Client):
 
 
 class Server:
-    """Settings are keywords: `Server(folder, lease_seconds=2)`. Nothing runs until it is started."""
+    """Settings are keywords: `Server(folder, lease_seconds=2)`. It starts nothing by itself."""
 
     def __init__(self, folder, environment=None, **settings):
         self.folder = Path(folder)
@@ -115,7 +115,9 @@ class Server:
 
     def command(self, *arguments):
         command = [*MINVOL, *map(str, arguments)]
-        return subprocess.run(command, env=self.env, cwd=self.folder, capture_output=True, text=True)
+        return subprocess.run(
+            command, env=self.env, cwd=self.folder, capture_output=True, text=True
+        )
 
     @property
     def logs(self):

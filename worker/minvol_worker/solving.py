@@ -63,7 +63,8 @@ def _factorize(work: Work, X: Array, source: Json) -> Outcome:
     own_limit = (options.get("time_limit") or np.inf) - work.seconds_spent
     options["time_limit"] = max(1e-3, min(own_limit, work.seconds_left))
     options["init"] = work.arrays.get("init") if work.resume_from is None else work.resume_from
-    fit = minvol.factorize(X, on_progress=work.on_progress, **options)
+    names = source.get("channel_names")
+    fit = minvol.factorize(X, on_progress=work.on_progress, channel_names=names, **options)
 
     notes = [*source.get("notes", ()), *fit.notes]
     if work.resume_from is not None:
@@ -73,8 +74,7 @@ def _factorize(work: Work, X: Array, source: Json) -> Outcome:
         )
     if fit.status == minvol.Status.TIME_LIMIT and work.seconds_left < own_limit:
         notes.append("The solve reached the server's time limit (MINVOL_MAX_JOB_SECONDS).")
-    names = source.get("channel_names")
-    fit = replace(fit, notes=tuple(notes), channel_names=tuple(names) if names else None)
+    fit = replace(fit, notes=tuple(notes))
     headline = {"status": fit.status, "verdict": fit.diagnostics and fit.diagnostics.verdict}
     return Outcome(fit.describe() | _provenance(work, source), fit.arrays(), headline)
 

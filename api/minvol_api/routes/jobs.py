@@ -39,7 +39,8 @@ class Listing(BaseModel):
 @router.get("/jobs", response_model=JobPage)
 def list_jobs(service: TheService, user: Caller, listing: Annotated[Listing, Query()]) -> Response:
     """Your jobs, newest first. The administrator sees everyone's."""
-    jobs = service.records.page(user, **listing.model_dump() | {"limit": listing.limit + 1})
+    filters = listing.model_dump(exclude={"limit"})
+    jobs = service.records.page(user, limit=listing.limit + 1, **filters)
     shown, following = jobs[: listing.limit], None
     if len(jobs) > len(shown):
         query = listing.model_dump(mode="json", exclude_none=True) | {"before": shown[-1].seq}

@@ -1,4 +1,4 @@
-"""Alembic's entry point. `Database.migrate` supplies the connection, locked and in a transaction."""
+"""Alembic's entry point. `Database.migrate` supplies the connection, in a locked transaction."""
 
 from alembic import context
 
