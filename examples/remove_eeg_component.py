@@ -36,7 +36,9 @@ def main(arguments):
     reading = read(arguments.file, FactorizeOptions, options, limits=Limits.for_own_files())
     raw, names = reading.matrix().astype(float), reading.source.channel_names
 
-    filtered = sosfiltfilt(butter(4, HIGH_PASS_HZ, "highpass", fs=arguments.rate, output="sos"), raw)
+    filtered = sosfiltfilt(
+        butter(4, HIGH_PASS_HZ, "highpass", fs=arguments.rate, output="sos"), raw
+    )
     factorize = Client(arguments.url).factorize if arguments.url else minvol.factorize
     fit = factorize(filtered, rank=arguments.rank, channel_names=names)
     list_components(fit, names or [str(i) for i in range(len(raw))])
