@@ -9,6 +9,7 @@ from typer.core import TyperGroup
 # Each module has a Typer `app` with this command. It is imported only when it is asked for,
 # because the solver and the server take a second to load.
 _COMMANDS = {
+    "factorize": "minvol_cli.factorize",
     "serve": "minvol_cli.serve",
     "api": "minvol_cli.api",
     "worker": "minvol_cli.worker",

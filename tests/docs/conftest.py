@@ -16,6 +16,8 @@ def run(server, tmp_path):
     environment["PATH"] = f"{Path(sys.executable).parent}:{environment['PATH']}"
     (tmp_path / ".venv").symlink_to(Path(sys.executable).parents[1])
     (tmp_path / "examples").symlink_to(ROOT / "examples")
+    (tmp_path / "minvol-data").mkdir()
+    (tmp_path / "minvol-data/admin.key").write_text(server.key)
 
     def run(*command):
         done = subprocess.run(

@@ -30,7 +30,7 @@ from minvol_jobs.errors import WrongState
 from minvol_jobs.folder import disk_errors
 from minvol_jobs.job import Job
 
-router = APIRouter(tags=["results"])
+router = APIRouter()
 
 _X = [[6, 2, -2, -3], [3, 6, -1, -9]]
 _REPLIES: dict[int | str, dict[str, Any]] = {

@@ -17,9 +17,11 @@ from minvol_api.exports import (
 )
 from minvol_api.problems import NotFound, documented
 from minvol_api.results import load_result, require_result, result_response
+from minvol_api.routes import apply
 from minvol_formats import array_chunks, result_chunks
 
 router = APIRouter(tags=["results"])
+router.include_router(apply.router)
 
 _INPUTS = ("X", "init")  # the user has these already, unless a simulation drew them
 
