@@ -104,9 +104,8 @@ class Attempt:
             return
         if view := even_out(judge.view, self._run, longest=0.1):
             with suppress(np.linalg.LinAlgError):
-                W, units = search(
-                    Judge(view, self._zero), view.inward(self.W), self.units, self._run
-                )
+                W, judge = view.inward(self.W), Judge(view, self._zero)
+                W, units = search(judge, W, self.units, _is_plainly_noisy(view, W), self._run)
                 self._adopt(view, W, units * self.free)
 
     def judge(self, wide: bool = False) -> Judge | None:
@@ -133,3 +132,10 @@ class Attempt:
         if not settled.all() and np.linalg.svd(rows, compute_uv=False)[-1] < 1e-4:
             rows[~settled] = complement(rows[settled])
         self.W, self.units = view.outward(rows), self.units + units
+
+
+def _is_plainly_noisy(view: View, W: Array) -> bool:
+    """Whether most rows are clearly sparse on ample samples: exact zeros would have snapped."""
+    moduli = np.abs(W @ view.Z)
+    is_peaked = np.median(moduli, axis=1) < 0.5 * moduli.mean(axis=1)
+    return bool(moduli.shape[1] >= 20 * len(W) and is_peaked.mean() > 0.7)

@@ -47,8 +47,8 @@ def factorize(
     with open_team() as team:
         run = Run(monitor, team, np.random.default_rng(settings.seed))
         channels = survey(matrix, team, names)
-        zero = ZeroLevel.of(channels)
-        answer = solve(build_frames(channels, settings), zero, settings, run)
+        frames, zero = build_frames(channels, settings), ZeroLevel.of(channels)
+        answer = solve(frames, zero, settings, run)
         frame = answer.frame
         factors = build_factors(frame, answer.W, answer.units, zero, team)
         residual = 0 if settings.diagnostics == "none" else relative_residual(frame, factors, team)

@@ -28,12 +28,22 @@ class Arguments(BaseModel):
         except ValidationError as error:
             fault = error.errors()[0]
         field = ".".join(map(str, fault["loc"]))[:60]
+        if isinstance(cause := fault.get("ctx", {}).get("error"), InputError):
+            raise InputError(str(cause), ".".join(filter(None, [field, cause.field])) or None)
         if fault["type"] == "extra_forbidden":
-            close = get_close_matches(field, cls.model_fields, n=1)
-            fix = f"Did you mean {close[0]!r}?" if close else f"Use {', '.join(cls.model_fields)}."
+            names = cls._names_at(fault["loc"][:-1])
+            close = get_close_matches(str(fault["loc"][-1]), names, n=1)
+            fix = f"Did you mean {close[0]!r}?" if close else f"Use {', '.join(names)}."
             raise InputError(f"Unknown option {field!r}. {fix}", field)
         message = fault["msg"].removeprefix("Value error, ")
         raise InputError(f"{field}: {message}" if field else message, field or None)
+
+    @classmethod
+    def _names_at(cls, path: tuple[int | str, ...]) -> list[str]:
+        inner = cls.model_fields[str(path[0])].annotation if path else None
+        if isinstance(inner, type) and issubclass(inner, Arguments):
+            return inner._names_at(path[1:])
+        return list(cls.model_fields)
 
 
 class Options(Arguments):

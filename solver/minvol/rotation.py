@@ -3,22 +3,49 @@
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.kernels.smoothing import smooth_sign
+from minvol.kernels.smoothing import pair_norms, smooth_sign
 from minvol.linalg import adjoint, complement, inverse_root, random_rotation, single, unit_rows
 from minvol.monitor import Run
 from minvol.view import View
 
 _WIDTH = np.float32(0.5)
 _MOST_STEPS = 40
+_MOST_ESCAPES = 3
+_PAIR_SAMPLES = 3000
 _SETTLED = 0.05  # radians, for the row that turned most
 
 
 def rotate(view: View, run: Run) -> Array:
     """A W, from a random start, whose rows are orthonormal and make those of W Z sparse."""
-    Z, weights, k = view.single, single(view.weights), view.frame.k
-    fixed = view.inward(np.eye(len(Z), dtype=view.Z.dtype))[k:]
+    k = view.frame.k
+    fixed = view.inward(np.eye(len(view.Z), dtype=view.Z.dtype))[k:]
     span = complement(fixed)
-    rows = random_rotation(run.rng, k, Z) @ span
+    rows = _iterate(view, random_rotation(run.rng, k, span) @ span, fixed, span, run)
+    for _ in range(_MOST_ESCAPES):
+        if rows.dtype.kind == "c" or not _turn_pairs(view, rows):
+            break
+        rows = _iterate(view, rows, fixed, span, run)
+    return np.vstack([rows, fixed])
+
+
+def _turn_pairs(view: View, rows: Array) -> bool:
+    """Turn by 45 degrees the pairs of rows that it makes clearly sparser, if there are any.
+
+    Halfway between two sources lies a saddle or, if their values are discrete, a false minimum.
+    """
+    Y = single(rows) @ view.single[:, :: -(-view.Z.shape[1] // _PAIR_SAMPLES)]
+    pairs, l1 = pair_norms(Y), np.abs(Y).sum(axis=1)
+    clearly = 1 - 1.5 / np.sqrt(Y.shape[1])
+    turned: set[int] = set()
+    for i, j in np.argwhere(np.triu(pairs * pairs.T < 2 * clearly * np.outer(l1, l1), 1)):
+        if not {i, j} & turned:
+            rows[[i, j]] = np.array([[1, 1], [1, -1]]) @ rows[[i, j]] / np.sqrt(2)
+            turned |= {i, j}
+    return bool(turned)
+
+
+def _iterate(view: View, rows: Array, fixed: Array, span: Array, run: Run) -> Array:
+    Z, weights = view.single, single(view.weights)
     radial_share = 0.5 if Z.dtype.kind == "c" else 1.0
 
     for _ in range(_MOST_STEPS):
@@ -42,4 +69,4 @@ def rotate(view: View, run: Run) -> Array:
         rows = moved
         if turn < _SETTLED:
             break
-    return np.vstack([rows, fixed])
+    return rows

@@ -1,8 +1,11 @@
 """The search for exact zeros that the volume problem does not lead to.
 
-With many nonzeros or few samples the true A is not even a local minimum of the volume. A round
-anneals the loss sum log(|y|^2 + width^2), which prizes zeros far more than l1 does, by reweighted
-least squares. Rows that come out exact are kept; the others are shaken and tried again.
+With many nonzeros or few samples the true A is not even a local minimum of the volume, but its
+zeros still give it away. Model an entry as a narrow Gaussian spike at zero or a wide Laplacian
+slab. A step reweights the samples by that model and draws each row from the Gaussian that results.
+Drawing, where least squares would take the mode, lets a row wander out of the many shallow minima
+until it falls into its own. A round narrows the spike, keeps the rows that come out exact, and
+leaves the others to wander on.
 """
 
 import numpy as np
@@ -13,67 +16,90 @@ from minvol.kernels.reweighting import reweight, solve_rows
 from minvol.linalg import adjoint, gaussian, unit_rows
 from minvol.monitor import Run
 
-_WIDTHS = np.concatenate([np.geomspace(0.5, 0.02, 30), np.geomspace(4e-3, 1e-6, 6)])
-_SHAKE = 0.7
-_FRUITLESS_WORK = 3e9
-_PATIENCE_WORK = 2e10
+# The spike's width over a round, for unit rows. It is wider in the plane, to hold as many entries.
+_REAL_WIDTHS = np.geomspace(0.1, 0.02, 40)
+_COMPLEX_WIDTHS = np.geomspace(0.3, 0.06, 40)
+_OPENING = np.geomspace(4, 1, 15)  # the first round comes down from further up
+_QUENCH = np.geomspace(0.5, 5e-4, 7)
+_ODDS = (0.036, 0.02, 0.07)  # of spike to slab, at unit width; rounds take turns
+
+# Multiplications to spend in vain: before any exact row, and after the latest.
+_FIRST_PATIENCE = 3e9
+_PATIENCE = 1.2e10
 
 
 def step_work(Z: Array, rows: int) -> float:
     """The multiplications of one step, with an allowance for what a step costs at any size."""
     k, m = Z.shape
-    return float(rows * (k * k * m / 2 + 3 * k**3 + 20 * m) + 5 * k * k * m / 2 + 3e5)
+    real = rows * (k * k * m / 2 + 8 * k**3 + 40 * m) + 3 * k * k * m + 3e5
+    return float(real * (2 if Z.dtype.kind == "c" else 1))
 
 
-def search(judge: Judge, W: Array, units: Array, run: Run) -> tuple[Array, Array]:
-    """W with more exact rows if they can be found, and `Judge.units` for all of them."""
+def search(judge: Judge, W: Array, units: Array, brief: bool, run: Run) -> tuple[Array, Array]:
+    """W with more exact rows if they can be found, and `Judge.units` for all of them.
+
+    A `brief` search ends after one round unless that finds a row.
+    """
     view, k = judge.view, judge.view.frame.k
-    annealer = _Annealer(view.Z)
-    W, units = unit_rows(W), units.copy()
-    idle, trial = 0.0, W.copy()
-    rounds = 0
+    sampler = _Sampler(view.Z, run.rng)
+    widths = _COMPLEX_WIDTHS if W.dtype.kind == "c" else _REAL_WIDTHS
+    walker, units = unit_rows(W), units.copy()
+    rounds = idle_rounds = 0
     while len(free := np.flatnonzero(units[:k] == 0)) and run.monitor.allows("refine"):
-        if idle > (_PATIENCE_WORK if units.any() else _FRUITLESS_WORK):
+        work = idle_rounds * len(widths) * step_work(view.Z, len(free))
+        if units.any():
+            if work > _PATIENCE or idle_rounds > 4 + k * k // 2:
+                break
+        elif work > _FIRST_PATIENCE or idle_rounds > (0 if brief else 2 + k // 2):
             break
-        if rounds:
-            trial[free] += _SHAKE / np.sqrt(len(W)) * gaussian(run.rng, (len(free), len(W)), W)
-        rounds += 1
-        trial = annealer.anneal(unit_rows(trial), free)
-        idle += len(_WIDTHS) * step_work(view.Z, len(free))
-        refit(judge, trial, free)
-        found = judge.units(trial, free)
-        if found.any():
+        odds = _ODDS[rounds % len(_ODDS)]
+        opening = widths[0] * _OPENING[: len(_OPENING) * (rounds % 8 == 0)]
+        sampler.walk(walker, free, np.concatenate([opening, widths]), odds)
+        trial, floors = walker.copy(), judge.floors(walker)[free]
+        sampler.settle(trial, free, np.maximum(widths[-1] * _QUENCH, np.median(floors)), odds)
+        candidates = _refit(view.Z, trial, free, np.maximum(floors, 1e-6))
+        rounds, idle_rounds = rounds + 1, idle_rounds + 1
+        if len(candidates) and (found := judge.units(trial, candidates)).any():
             units += found
-            W, idle = trial.copy(), 0.0
+            walker[found > 0] = trial[found > 0]
+            W, idle_rounds = trial, 0
         view.record(run, "refine", trial, view.l1(trial), (0.0, 0.0))
     return W, units
 
 
-def refit(judge: Judge, W: Array, rows: Array) -> None:
-    """Give each of these rows that has more small entries than it can fit their exact normal."""
-    Z = judge.view.Z
-    limits = np.maximum(1e-5, judge.floors(W)[rows])
-    for j, small in zip(rows, np.abs(W[rows] @ Z) < limits[:, None], strict=True):
-        if small.sum() >= len(W):
-            samples = Z[:, small]
-            gram = samples @ adjoint(samples)
-            gram += np.outer(W[j].conj(), W[j]) + 1e-12 * np.eye(len(W))
-            for _ in range(2):
-                W[j] -= np.linalg.solve(gram.T, (W[j] @ samples) @ adjoint(samples))
-    W[rows] = unit_rows(W[rows])
+def _refit(Z: Array, W: Array, rows: Array, limits: Array) -> Array:
+    """Zero the small entries of each row that has more than it can fit. Returns those rows."""
+    small = np.abs(W[rows] @ Z) < limits[:, None]
+    promising = small.sum(axis=1) >= len(W)
+    for j, is_small in zip(rows[promising], small[promising], strict=True):
+        samples = Z[:, is_small]
+        gram = samples @ adjoint(samples) + np.outer(W[j].conj(), W[j]) + 1e-12 * np.eye(len(W))
+        for _ in range(2):
+            W[j] -= np.linalg.solve(gram.T, (W[j] @ samples) @ adjoint(samples))
+    return np.asarray(rows[promising])
 
 
-class _Annealer:
-    def __init__(self, Z: Array) -> None:
-        self._Z = Z
+class _Sampler:
+    """Moves some rows of W in place, one step for each width."""
+
+    def __init__(self, Z: Array, rng: np.random.Generator) -> None:
+        self._Z, self._rng = Z, rng
         # With every sample's outer product at hand, all rows' covariances are one matrix product.
         lower, upper = np.tril_indices(len(Z))
         self._products = np.ascontiguousarray((Z[lower] * Z[upper].conj()).T).view(float)
 
-    def anneal(self, W: Array, rows: Array) -> Array:
+    def walk(self, W: Array, rows: Array, widths: Array, odds: float) -> None:
+        noise = gaussian(self._rng, (len(widths) * len(rows), len(W)), W)
+        self._run(W, rows, widths, odds, noise / np.sqrt(self._Z.shape[1]))
+
+    def settle(self, W: Array, rows: Array, widths: Array, odds: float) -> None:
+        self._run(W, rows, widths, odds, np.zeros((len(widths) * len(rows), len(W)), W.dtype))
+
+    def _run(self, W: Array, rows: Array, widths: Array, odds: float, noise: Array) -> None:
         atoms = np.linalg.inv(W).T.copy()
         weights = np.empty((len(rows), self._Z.shape[1]))
-        for width in _WIDTHS:
-            reweight(W[rows] @ self._Z, width, weights)
-            solve_rows((weights @ self._products).view(W.dtype), rows, W, atoms)
-        return W
+        dimensions = 2 if W.dtype.kind == "c" else 1
+        for width, kicks in zip(widths, noise.reshape(len(widths), len(rows), -1), strict=True):
+            sharpness = dimensions / (2 * width**2)
+            reweight(W[rows] @ self._Z, width, sharpness, odds / width**dimensions, weights)
+            solve_rows((weights @ self._products).view(W.dtype), rows, kicks, W, atoms)

@@ -47,9 +47,11 @@ class SimulationSpec(Arguments):
     @model_validator(mode="after")
     def _is_possible(self) -> Self:
         if self.n <= self.k:
-            raise ValueError(f"n = {self.n} samples cannot tell k = {self.k} atoms apart. Raise n.")
+            raise InputError(
+                f"n = {self.n} samples cannot tell k = {self.k} atoms apart. Raise n.", "n"
+            )
         if self.d is not None and self.d < self.k:
-            raise ValueError(f"d = {self.d} channels cannot hold k = {self.k} atoms. Raise d.")
+            raise InputError(f"d = {self.d} channels cannot hold k = {self.k} atoms. Raise d.", "d")
         return self
 
 

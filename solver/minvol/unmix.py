@@ -23,7 +23,9 @@ def unmix(Y: Array, rng: np.random.Generator, tick: Callable[[float], bool] | No
     """
     options = Options(offset="none", rank=len(Y))
     with open_team() as team:
-        run = Run(Monitor(options, tick and (lambda progress: not tick(progress.fraction))), team, rng)
+        run = Run(
+            Monitor(options, tick and (lambda progress: not tick(progress.fraction))), team, rng
+        )
         channels = survey(Y, team)
         (frame,) = build_frames(channels, options)
         if frame.k < len(Y):

@@ -21,7 +21,7 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def kernels_cached() -> bool:
+def all_cached() -> bool:
     """Whether every kernel has been compiled to disk since its source last changed."""
     # Numba has no public way to ask without compiling. A stale index loads as empty.
     return all(compiled._cache._cache_file._load_index() for compiled in _KERNELS)

@@ -7,23 +7,29 @@ from minvol.kernels.jit import kernel
 
 
 @kernel
-def reweight(Y: Array, width: float, weights: Array) -> None:
-    """Write 1 / (|y|^2 + width^2) to `weights`, for rows scaled to a mean |y|^2 of 1."""
+def reweight(Y: Array, width: float, sharpness: float, peak: float, weights: Array) -> None:
+    """Write the precision that a spike of this width over a Laplacian slab gives each entry.
+
+    The odds of the spike are `peak` at zero, and fall about as exp(-sharpness |y|^2).
+    """
     rows, columns = Y.shape
+    spike = 1.0 / (width * width)
     for j in range(rows):
         y, out = Y[j], weights[j]
-        power = 0.0
         for i in range(columns):
-            power += y[i].real * y[i].real + y[i].imag * y[i].imag
-        floor = width * width * power / columns
-        for i in range(columns):
-            out[i] = 1.0 / (y[i].real * y[i].real + y[i].imag * y[i].imag + floor)
+            square = y[i].real * y[i].real + y[i].imag * y[i].imag
+            fall = 1.0 + sharpness * square / 8  # its eighth power vectorises, unlike exp
+            fall *= fall
+            fall *= fall
+            share = peak / (peak + fall * fall)
+            out[i] = share * spike + (1.0 - share) * 1.3 / np.sqrt(square + width * width + 0.005)
 
 
 @kernel
-def solve_rows(covariances: Array, rows: Array, W: Array, atoms: Array) -> None:
+def solve_rows(covariances: Array, rows: Array, kicks: Array, W: Array, atoms: Array) -> None:
     """Replace each of these rows j of W in turn by the unit row along (C^-1 a_j)^H.
 
+    With C = L L^H, |L^-1 a_j| times the row's kick is added to L^-1 a_j on the way.
     `covariances` holds each row's C as a packed lower triangle, and is overwritten by its
     Cholesky factor. Row j of `atoms` is a_j, column j of W's inverse, and is kept so.
     """
@@ -32,6 +38,7 @@ def solve_rows(covariances: Array, rows: Array, W: Array, atoms: Array) -> None:
     pivots = np.empty(k)
     for slot in range(len(rows)):
         j, packed = rows[slot], covariances[slot]
+        length = 0.0
         for a in range(k):
             row = packed[a * (a + 1) // 2 :]
             for b in range(a + 1):
@@ -47,6 +54,9 @@ def solve_rows(covariances: Array, rows: Array, W: Array, atoms: Array) -> None:
             for c in range(a):
                 entry -= row[c] * x[c]
             x[a] = entry * pivots[a]
+            length += x[a].real * x[a].real + x[a].imag * x[a].imag
+        for a in range(k):
+            x[a] += kicks[slot, a] * np.sqrt(length)
         power = 0.0
         for a in range(k - 1, -1, -1):
             row = packed[a * (a + 1) // 2 :]
@@ -55,10 +65,10 @@ def solve_rows(covariances: Array, rows: Array, W: Array, atoms: Array) -> None:
             power += solved.real * solved.real + solved.imag * solved.imag
             for c in range(a):
                 x[c] -= np.conj(row[c]) * solved
-        gain = 0.0
+        gain = W[j, 0] * 0
         for a in range(k):
             W[j, a] = np.conj(x[a]) * (1.0 / np.sqrt(power))
-            gain += (W[j, a] * atoms[j, a]).real
+            gain += W[j, a] * atoms[j, a]
         for a in range(k):
             atoms[j, a] *= 1.0 / gain
         for i in range(k):

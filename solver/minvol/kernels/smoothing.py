@@ -34,3 +34,19 @@ def smooth_sign(Y: Array, width: np.float32, weights: Array, sign: Array) -> Arr
             sums[2, j] += reciprocal
             sums[3, j] += radial
     return sums
+
+
+@kernel
+def pair_norms(Y: Array) -> Array:
+    """The l1 norms of sums of real rows, above the diagonal, and of their differences, below."""
+    rows, columns = Y.shape
+    norms = np.zeros((rows, rows))
+    for j in range(rows):
+        for other in range(j):
+            y, z = Y[j], Y[other]
+            plus = minus = np.float32(0)
+            for i in range(columns):
+                plus += abs(y[i] + z[i])
+                minus += abs(y[i] - z[i])
+            norms[other, j], norms[j, other] = plus, minus
+    return norms

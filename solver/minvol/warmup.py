@@ -1,10 +1,8 @@
-"""What a process needs before it solves: compiled kernels, and enough memory."""
+"""Getting the kernels ready ahead of the first solve."""
 
 from minvol.factorization import factorize
+from minvol.kernels.jit import all_cached
 from minvol.simulation import simulate
-
-_COPIES = 6
-_FIXED_BYTES = 400_000_000
 
 
 def warm_up() -> None:
@@ -14,6 +12,6 @@ def warm_up() -> None:
         factorize(simulate(3, 40, p=1, field=field).X, max_iter=100)  # takes every other path
 
 
-def estimate_memory(d: int, n: int, is_complex: bool) -> int:
-    """A bound on the bytes that a process needs to factorize a d x n matrix."""
-    return (16 if is_complex else 8) * d * (_COPIES * n + 20 * d) + _FIXED_BYTES
+def kernels_cached() -> bool:
+    """Whether `warm_up` will find the kernels on disk, and so be quick."""
+    return all_cached()
