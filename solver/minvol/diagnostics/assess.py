@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.diagnostics.effort import Effort, Pace, Tick
+from minvol.diagnostics.effort import AFTER_A_SOLVE, THOROUGH, Effort, Pace, Tick
 from minvol.diagnostics.exact import Exactness, check_exactness
 from minvol.diagnostics.local import measure_sharpness
 from minvol.diagnostics.numerics import adjoint
@@ -39,7 +39,8 @@ class Solved:
 
 def assess(solved: Solved, level: DiagnosticsLevel, seed: int, tick: Tick) -> Diagnostics:
     """Whether the answer can be trusted. Once `tick` returns False, no further check starts."""
-    S, effort, pace, rng = solved.S, Effort.of(level), Pace(tick), np.random.default_rng(seed)
+    S, pace, rng = solved.S, Pace(tick), np.random.default_rng(seed)
+    effort = THOROUGH if level == "thorough" else AFTER_A_SOLVE
     k, n = S.shape
     exactness, stability = _test_rows(solved, effort, rng, pace.part(0, 0.6))
     findings = _weigh(solved, exactness, stability, pace.stopped)
@@ -83,7 +84,7 @@ def _test_rows(
     most = min(effort.scale, 4) * max(_LEAST_SAMPLES, _SAMPLES_PER_ROW * k)
     samples = fresh_samples(solved.S, float(precision.max()), most, rng)
     exactness = check_exactness(samples, precision, solved.has_offset, rng, pace.part(0.05, 0.3))
-    if exactness.pinned.all() and effort.scale == 1:
+    if exactness.pinned.all() and effort is not THOROUGH:
         return exactness, Stability.unchecked(k)
     return exactness, check_stability(samples.S, rng, pace.part(0.3, 1))
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from minvol.arrays import Array
-from minvol.diagnostics.effort import Effort, Pace, column_blocks
+from minvol.diagnostics.effort import ON_REQUEST, STATUS_ONLY, THOROUGH, Pace, column_blocks
 from minvol.diagnostics.local import measure_sharpness
 from minvol.diagnostics.report import Diagnosis, LocalStatus
 from minvol.diagnostics.scattered import check_scattered
@@ -35,7 +35,8 @@ def diagnose(
             "diagnostics is 'none', which leaves nothing to do. Use 'standard' or 'thorough'.",
             "diagnostics",
         )
-    codes, effort, pace = _unit_rows(S), Effort.of(options.diagnostics), _pace(on_progress)
+    codes, pace = _unit_rows(S), _pace(on_progress)
+    effort = THOROUGH if options.diagnostics == "thorough" else ON_REQUEST
     sharpness = measure_sharpness(codes, effort, pace.part(0, 0.4))
     rng = np.random.default_rng(options.seed)
     scattered = check_scattered(codes, sharpness, effort, rng, pace.part(0.4, 1))
@@ -45,8 +46,8 @@ def diagnose(
 
 def local_status(S: ArrayLike, on_progress: OnProgress | None = None) -> LocalStatus:
     """`diagnose(S).local.status`, for a fraction of the work."""
-    effort = Effort.of("standard")
-    return measure_sharpness(_unit_rows(S), effort, _pace(on_progress), status_only=True).status
+    codes, pace = _unit_rows(S), _pace(on_progress)
+    return measure_sharpness(codes, STATUS_ONLY, pace, until_refuted=True).status
 
 
 def check_codes(S: ArrayLike) -> Array:

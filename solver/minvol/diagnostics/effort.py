@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from minvol.options import DiagnosticsLevel
-
 # Takes the share of the work done. Returns False to ask for a stop, or raises to cancel.
 Tick = Callable[[float], bool]
 
@@ -15,16 +13,20 @@ _BLOCK_ENTRIES = 1 << 17
 class Effort:
     """Budgets count work and never seconds, so that the same input gets the same answer."""
 
-    scale: int  # multiplies the budgets of the searches
-    margin_gap: float  # how far below the true margin its bound may stop
-    proof_dimensions: int  # the most real dimensions in which to try the polytope
-    proof_vertices: int  # the most vertices to enumerate for it, over all rounds
+    scale: int = 1  # multiplies the budgets of the searches
+    tighten_below: float = 0.1  # a first bound on a margin is good enough above this
+    margin_gap: float = 0.1  # how far below the true margin a tightened bound may stop
+    proof_dimensions: int = 4  # the most real dimensions in which to try the polytope
+    proof_vertices: int = 50_000  # the most vertices to enumerate for it, over all rounds
 
-    @classmethod
-    def of(cls, level: DiagnosticsLevel) -> "Effort":
-        if level == "thorough":
-            return cls(scale=16, margin_gap=1e-6, proof_dimensions=8, proof_vertices=1_500_000)
-        return cls(scale=1, margin_gap=0.1, proof_dimensions=4, proof_vertices=60_000)
+
+# The standard level comes with every solve, and must cost little beside it.
+AFTER_A_SOLVE = Effort()
+ON_REQUEST = Effort(tighten_below=1, margin_gap=0.02, proof_dimensions=5)
+STATUS_ONLY = Effort(tighten_below=1e-6, margin_gap=1)
+THOROUGH = Effort(
+    scale=16, tighten_below=1, margin_gap=1e-6, proof_dimensions=8, proof_vertices=1_500_000
+)
 
 
 class Pace:

@@ -1,4 +1,4 @@
-"""Lower bounds on the margins of all rows at once, for an S too large for a Gram matrix a row.
+"""Lower bounds on the margins of all rows at once, without a full Gram matrix for each.
 
 Row j takes g_i = (h_j . s_i) / |s_i| on its zeros. Conjugate gradients find the h_j that make g
 feasible, at two matrix products a step for all rows together. What is left of the constraint is

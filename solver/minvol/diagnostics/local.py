@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.diagnostics.effort import Effort, Pace, column_blocks
+from minvol.diagnostics.effort import AFTER_A_SOLVE, Effort, Pace, column_blocks
 from minvol.diagnostics.least_squares import least_squares_margins
 from minvol.diagnostics.margins import FLAT_BELOW, bound_margins, step_work
 from minvol.diagnostics.numerics import adjoint, gather
@@ -18,8 +18,9 @@ from minvol.diagnostics.report import Local, LocalStatus
 
 _BUDGET = 2e9
 _BUDGET_IN_PRODUCTS = 30  # more, for a large S: this many products with a k x k matrix
-_SMALL_WORK = 1e8  # below this for a step on all rows, least squares would save nothing
+_USUAL_STEPS = 15
 _BATCH_ENTRIES = 1 << 18
+_DESCENTS = 8  # of the rows with too few zeros, those to find a descent for
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Sharpness:
 
 
 def measure_sharpness(
-    S: Array, effort: Effort, pace: Pace, *, as_solved: bool = False, status_only: bool = False
+    S: Array, effort: Effort, pace: Pace, *, as_solved: bool = False, until_refuted: bool = False
 ) -> Sharpness:
     """Bound each row's margin.
 
@@ -56,19 +57,24 @@ def measure_sharpness(
     few = zeros < k - 1
     if not as_solved:
         found.refuted[few] = True  # some change keeps all their zeros, and it or its opposite helps
-    if few.all() or (status_only and found.refuted.any()) or not pace(0):
+    if (as_solved and few.all()) or (until_refuted and few.any()) or not pace(0):
         return found
 
     pulls = _pulls(S, pace)
-    pending = np.flatnonzero(~few)
-    if status_only or step_work((len(pending), zeros.max(), k), is_complex) > _SMALL_WORK:
-        found.lower[:] = least_squares_margins(S, pulls, pace.part(0, 0.6))
-        if effort.scale == 1:
-            pending = pending[found.lower[pending] <= FLAT_BELOW]
+    for j in np.flatnonzero(found.refuted)[:_DESCENTS]:
+        found.descents[j] = _along_zeros(S, j, pulls[j])
+    if few.all():
+        return found
+    found.lower[:] = least_squares_margins(S, pulls, pace.part(0, 0.6))
+    tightening = _USUAL_STEPS * step_work((k, zeros.max(), k), is_complex)
+    good_enough = effort.tighten_below
+    if tightening > effort.scale * _BUDGET:  # the least margin would gain nothing from a few rows
+        good_enough = min(good_enough, AFTER_A_SOLVE.tighten_below)
+    pending = np.flatnonzero(~few & (found.lower < good_enough))
     pending = pending[np.lexsort((zeros[pending], found.lower[pending]))]
 
     total = effort.scale * _BUDGET + _BUDGET_IN_PRODUCTS * step_work((1, n, k), is_complex)
-    budget, gap = total, 1.0 if status_only else effort.margin_gap
+    budget = total
     size = max(1, _BATCH_ENTRIES // (k * zeros.max()))
     for start in range(0, len(pending), size):
         rows = pending[start : start + size]
@@ -78,15 +84,21 @@ def measure_sharpness(
         others = np.arange(k) != rows[:, None]
         B = gather(S, [np.flatnonzero(S[j] == 0) for j in rows], rows)
         q = pulls[rows][others].reshape(len(rows), k - 1)
-        bounds = bound_margins(B, q, gap, budget, pace, until_refuted=status_only)
+        bounds = bound_margins(B, q, effort.margin_gap, budget, pace, until_refuted=until_refuted)
         budget -= bounds.work
         found.lower[rows] = np.fmax(found.lower[rows], bounds.lower)
         found.refuted[rows] = bounds.upper <= FLAT_BELOW
         for j, descent in zip(rows, bounds.descent, strict=True):
             found.descents[j, np.arange(k) != j] = descent
-        if status_only and found.refuted.any():
+        if until_refuted and found.refuted.any():
             break
     return found
+
+
+def _along_zeros(S: Array, j: int, pull: Array) -> Array:
+    """The part of the pull that keeps the zeros of row j."""
+    basis, _ = np.linalg.qr(S[:, S[j] == 0].conj())
+    return np.asarray(pull - basis @ (adjoint(basis) @ pull))
 
 
 def _pulls(S: Array, pace: Pace) -> Array:

@@ -12,6 +12,11 @@ def adjoint(M: Array) -> Array:
     return (M.conj() if np.iscomplexobj(M) else M).swapaxes(-1, -2)
 
 
+def apply(matrices: Array, vectors: Array) -> Array:
+    """Each matrix of a stack times its own vector."""
+    return np.asarray((matrices @ vectors[:, :, None])[:, :, 0])
+
+
 def squared(M: Array) -> Array:
     """The squared moduli."""
     return np.asarray(M.real**2 + M.imag**2 if np.iscomplexobj(M) else M * M)
@@ -19,7 +24,10 @@ def squared(M: Array) -> Array:
 
 def lengths(M: Array, axis: int) -> Array:
     """Euclidean lengths, kept above 0 so that they can divide."""
-    return np.asarray(np.maximum(np.sqrt(squared(M).sum(axis=axis)), TINY))
+    M = np.moveaxis(M, axis, -1)
+    parts = (M.real, M.imag) if np.iscomplexobj(M) else (M,)
+    power = sum(np.einsum("...i,...i->...", part, part) for part in parts)
+    return np.asarray(np.maximum(np.sqrt(power), TINY))
 
 
 def gaussian(rng: np.random.Generator, shape: tuple[int, ...], like: Array) -> Array:

@@ -54,6 +54,6 @@ def _examine(B: Array, constants: Array, resolution: float) -> tuple[Array, Arra
     U = B @ (vectors / np.sqrt(values)[:, None, :])
     # Rounding, in the samples or in this arithmetic, can hide a share of this size.
     doubt = resolution**2 * values[:, -1] / values[:, 0]
-    redundant = spans & (squared(U).sum(axis=2).max(axis=1) < 1 - doubt)
+    redundant = spans & (lengths(U, 2).max(axis=1) ** 2 < 1 - doubt)
     fitted = squared(constants[:, None, :] @ U).sum(axis=(1, 2)) / lengths(constants, 1) ** 2
     return np.where(redundant, np.sqrt((1 / values).sum(axis=1)), np.inf), fitted > 1 - doubt

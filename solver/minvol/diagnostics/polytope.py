@@ -22,7 +22,9 @@ from minvol.diagnostics.witness import radii
 TOLERANCE = 1e-9  # radii this close count as equal
 AXIS_TOLERANCE = 1e-7  # and a vertex this close to an axis counts as the axis
 _MAX_ROUNDS = 80
-_MAX_VERTICES = 40_000  # in one enumeration, which cannot be interrupted
+_MAX_VERTICES = 25_000  # in one enumeration, which cannot be interrupted
+_SAMPLES_PER_VERTEX = 1500  # a cut through this many samples costs as much as a vertex
+_ONCE_REFUTED = 4  # work counts this much more when all it can do is tighten a bound
 
 
 @dataclass
@@ -64,7 +66,7 @@ class _Sector:
         self.cut(np.concatenate([self.axis + 1e-9 * nearby, self.axis + 0.5 * nearby]))
 
     def vertices(self) -> Array:
-        hull = HalfspaceIntersection(self.halfspaces, self.axis / 2, qhull_options="Qx Q12")
+        hull = HalfspaceIntersection(self.halfspaces, self.axis / 2)
         return np.asarray(hull.intersections)
 
     def vectors(self, points: Array) -> Array:
@@ -107,11 +109,12 @@ def _tighten(sector: _Sector, found: Enclosure, budget: int, pace: Pace) -> tupl
             outside = (norms > 1 + TOLERANCE) | (off_axis & (norms > 1 - TOLERANCE))
         if not outside.any():
             return reach, True
-        spent += len(points)
-        if spent > budget or len(points) > _MAX_VERTICES:
-            break
         count = max(12, len(sector.halfspaces) // 3)
         chosen = _farthest(points[outside], norms[outside], count)
+        work = len(points) + len(chosen) * min(sector.S.shape[1] // _SAMPLES_PER_VERTEX, 25)
+        spent += work * (_ONCE_REFUTED if found.lower > 1 + TOLERANCE else 1)
+        if spent > budget or len(points) > _MAX_VERTICES:
+            break
         heights = sector.cut(chosen)
         reached = lengths(chosen, 1) / heights
         if reached.max() > found.lower:

@@ -11,7 +11,7 @@ from minvol.arrays import Array
 from minvol.diagnostics.effort import Pace
 from minvol.diagnostics.numerics import spread
 
-_ENTRIES = 300_000  # over all pairs of rows
+_ENTRIES = 150_000  # over all pairs of rows
 _LEAST_SAMPLES = 256  # for each row
 _FALSE_ALARM = 1e-3
 # A repeat is a harmless coincidence if it is both this rare, and outweighed by the row's own zeros.

@@ -15,6 +15,7 @@ from minvol.diagnostics.numerics import gaussian, lengths, spread
 
 _KEYS = 3
 _KEPT_PER_ROW = 32
+_ON_AXIS = 0.9999  # a cosine; slight noise keeps a sample beside its axis
 _COMMON_AXES = 0.1  # the share of samples on axes from which even a pair on one counts
 
 
@@ -37,19 +38,27 @@ def fresh_samples(S: Array, precision: float, most: int, rng: np.random.Generato
     chosen /= np.maximum(scales, 1e-6 * scales.max())[:, None]
     norms = lengths(chosen, 0)
     tolerance = float(np.clip(30 * precision, 1e-7, 1e-4))
+    if len(S) == 2 and not np.iscomplexobj(S):  # directions crowd a circle, and meet by chance
+        tolerance = min(tolerance, 0.02 / len(norms))
     directions = _refine(np.zeros(len(norms), int), np.abs(keys @ chosen) / norms, tolerance)
-    copies = _refine(directions, np.log(norms)[None], tolerance)
+    if directions.max() + 1 < len(norms):
+        copies = _refine(directions, np.log(norms)[None], tolerance)
+        on_axis = np.abs(chosen).max(axis=0) > _ON_AXIS * norms
+        chosen = chosen.take(_counted(directions, copies, on_axis), axis=1)
+    return Samples(chosen / np.median(norms), has_zero=not live.all())
+
+
+def _counted(directions: Array, copies: Array, on_axis: Array) -> Array:
+    """One sample of each direction, and more of an axis as far as it outnumbers the others."""
     leaders, originals = (np.unique(group, return_index=True)[1] for group in (directions, copies))
-    on_axis = np.count_nonzero(chosen, axis=0)[leaders] == 1
-    counts = _outnumbering_axes(np.bincount(directions[originals]), on_axis)
-    kept = np.union1d(leaders, originals[counts[directions[originals]]])
-    return Samples(chosen.take(kept, axis=1) / np.median(norms), has_zero=not live.all())
-
-
-def _outnumbering_axes(sizes: Array, on_axis: Array) -> Array:
-    others = sizes[~on_axis].max(initial=1)
-    are_common = sizes[on_axis].sum() >= _COMMON_AXES * sizes.sum()
-    return np.asarray(on_axis & (sizes >= (2 if others == 1 and are_common else 2 * others + 2)))
+    originals = originals[np.argsort(directions[originals], kind="stable")]
+    sizes, is_axis = np.bincount(directions[originals]), on_axis[leaders]
+    others = sizes[~is_axis].max(initial=1)
+    are_common = sizes[is_axis].sum() >= _COMMON_AXES * sizes.sum()
+    outnumbers = is_axis & (sizes >= (2 if others == 1 and are_common else 2 * others + 2))
+    places = np.arange(len(originals)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    more = np.repeat(outnumbers, sizes) & (places % others == 0)
+    return np.union1d(leaders[~outnumbers], originals[more])
 
 
 def _is_interpolated(signal: Array, tolerance: float) -> Array:
