@@ -65,6 +65,8 @@ def _read_upload(
     if "init" in arguments:
         arguments["init"] = _parse_json(arguments["init"].encode(), limits, "init")
     reading = read(body.path, model, arguments, name=name, limits=limits, admit=admit)
+    if reading.is_verbatim:
+        return Upload(body.path, reading.options, reading.source)
     clean = body.folder / "clean.npy"
     with disk_errors():
         reading.save(clean)

@@ -36,7 +36,7 @@ class Settings(BaseSettings):
 
     max_binary_bytes: ByteSize = Field(ByteSize(8 * GiB), gt=0)
     max_text_bytes: ByteSize = Field(ByteSize(256 * MiB), gt=0)
-    max_unpacked_bytes: ByteSize = Field(ByteSize(8 * GiB), gt=0)
+    max_unpacked_bytes: ByteSize = Field(ByteSize(2 * GiB), gt=0)
     max_entries: int = Field(1 << 30, ge=1)
     max_k: int = Field(1024, ge=2)
     max_nesting: int = Field(8, ge=4)

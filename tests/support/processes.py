@@ -1,6 +1,7 @@
 """Starting and ending real processes."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -8,6 +9,9 @@ import time
 from contextlib import suppress
 
 import psutil
+
+# So that a test run which is killed leaves nothing behind.
+_DIES_WITH_US = ["setpriv", "--pdeathsig", "TERM"] if shutil.which("setpriv") else []
 
 
 def free_port():
@@ -40,7 +44,7 @@ class Process:
     def start(self):
         with self.log.open("ab") as output:
             self.popen = subprocess.Popen(
-                self.command,
+                [*_DIES_WITH_US, *self.command],
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=subprocess.STDOUT,

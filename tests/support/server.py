@@ -6,13 +6,17 @@ import subprocess
 import sys
 import uuid
 from pathlib import Path
+from unittest import mock
 
 import httpx
 import numpy as np
+from prometheus_client.parser import text_string_to_metric_families
 
 from minvol_jobs.database import Database
 from minvol_jobs.keys import Keys
 from minvol_jobs.settings import Settings
+from minvol_jobs.store import open_store
+from minvol_jobs.tables import jobs
 from tests.support.processes import Process, free_port, until
 
 MINVOL = [sys.executable, "-m", "minvol_cli"]
@@ -72,6 +76,7 @@ class Server:
         self.env = clean_environment() | {"MINVOL_WORKER_THREADS": "1"} | (environment or {})
         self.env |= {f"MINVOL_{k.upper()}": str(v) for k, v in settings.items() if v is not None}
         self.processes, self._clients = [], []
+        self._database = None
 
     def __enter__(self):
         return self
@@ -81,11 +86,13 @@ class Server:
             client.close()
         for process in self.processes:
             process.kill()
+        if self._database is not None:
+            self._database.engine.dispose()
 
-    def start(self, *arguments, **settings):
+    def start(self, *arguments, program=MINVOL, **settings):
         env = self.env | {f"MINVOL_{name.upper()}": str(value) for name, value in settings.items()}
         log = self.folder / f"{len(self.processes)}-{arguments[0]}.log"
-        self.processes.append(Process([*MINVOL, *arguments], log, env=env, cwd=self.folder))
+        self.processes.append(Process([*program, *arguments], log, env=env, cwd=self.folder))
         return self.processes[-1].start()
 
     def start_serve(self, workers=2):
@@ -128,14 +135,33 @@ class Server:
         ours = {k[7:].lower(): v for k, v in self.env.items() if k.startswith("MINVOL_")}
         return Settings(**dict.fromkeys(("database_url", "broker_url", "storage_url")) | ours)
 
+    @property
+    def database(self):
+        if self._database is None:
+            self._database = Database(self.settings)
+            self._database.migrate()
+        return self._database
+
     def new_key(self, name=None):
         """The key of a new user."""
-        database = Database(self.settings)
-        try:
-            database.migrate()
-            return Keys(database).create(name or f"user-{uuid.uuid4().hex[:8]}")
-        finally:
-            database.engine.dispose()
+        return Keys(self.database).create(name or f"user-{uuid.uuid4().hex[:8]}")
+
+    def running(self):
+        """The rows that workers hold, each with the `pid` that runs it."""
+        with self.database.connect() as connection:
+            return connection.execute(jobs.select().where(jobs.c.lease_until.is_not(None))).all()
+
+    def stored_keys(self):
+        ours = {name: value for name, value in self.env.items() if name.startswith("AWS_")}
+        with mock.patch.dict(os.environ, clean_environment() | ours, clear=True):
+            return {key for key, _ in open_store(self.settings).keys(self.database.deployment)}
+
+    def metric(self, name, **labels):
+        text = self.client().get("/metrics").text
+        samples = (s for family in text_string_to_metric_families(text) for s in family.samples)
+        return sum(
+            s.value for s in samples if s.name == name and labels.items() <= s.labels.items()
+        )
 
     def client(self, key=None):
         """The administrator's, unless a key is given."""

@@ -1,26 +1,18 @@
 """Running a factorization, a simulation or a diagnosis."""
 
 import hashlib
-import platform
 from dataclasses import replace
 
-import numba
 import numpy as np
-import scipy
 
 import minvol
 from minvol.arrays import Array
 from minvol.scoring import RECOVERED_BELOW
+from minvol_formats import versions
 from minvol_jobs.job import Json
 from minvol_worker.work import Outcome, Work
 
-_VERSIONS = {
-    "minvol": minvol.__version__,
-    "python": platform.python_version(),
-    "numpy": np.__version__,
-    "scipy": scipy.__version__,
-    "numba": numba.__version__,
-}
+VERSIONS = versions()
 
 
 def run_factorization(work: Work) -> Outcome:
@@ -81,4 +73,4 @@ def _factorize(work: Work, X: Array, source: Json) -> Outcome:
 
 def _provenance(work: Work, source: Json) -> Json:
     options = work.spec["options"]
-    return {"versions": _VERSIONS, "options": options, "seed": options["seed"], "input": source}
+    return {"versions": VERSIONS, "options": options, "seed": options["seed"], "input": source}

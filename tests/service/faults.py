@@ -1,0 +1,219 @@
+"""The fault harness: submit jobs while real processes are killed, frozen and restarted.
+
+python -m tests.service.faults embedded --jobs 200 --rounds 3 --seed 1
+python -m tests.service.faults lab --jobs 200 --rounds 3 --seed 1
+"""
+
+import argparse
+import json
+import random
+import shutil
+import signal
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
+from sqlite3 import OperationalError, connect
+
+import httpx
+import numpy as np
+import psutil
+
+import minvol
+from tests.support.lab import Lab
+from tests.support.processes import is_running, until
+from tests.support.server import Server, npy
+
+LEASE = 2
+SETTINGS = {"lease_seconds": LEASE, "orphan_grace_seconds": 20}
+_SHAPE = {"k": 10, "n": 1500, "p": 0.3}
+
+
+class Faults:
+    """`minvol serve` and a second worker. Each fault ends with both running again."""
+
+    def __init__(self, server, lab, feed):
+        self.server, self.lab, self.feed = server, lab, feed
+        self.worker = server.start_worker()
+        self.serve = server.start_serve(workers=1)
+
+    def all(self):
+        ours = [self.kill_pool_child, self.kill_idle_children, self.kill_worker]
+        ours += [self.freeze_worker, self.kill_api, self.kill_serve, self.lose_rings]
+        return ours + ([self.restart_redis, self.restart_postgres] if self.lab else [])
+
+    def _caught_in_a_job(self):
+        """The second worker, stopped while it holds a lease: (its pool child, the row)."""
+
+        def attempt():
+            pool = {child.pid: child for child in self.worker.children()}
+            held = [row for row in self.server.running() if row.pid in pool]
+            if not held:
+                return pool and self.feed() and None
+            self.worker.signal_all(signal.SIGSTOP)
+            if self._can_write() and held[0].id in {row.id for row in self.server.running()}:
+                return pool[held[0].pid], held[0]
+            return self.worker.signal_all(signal.SIGCONT)
+
+        return until(attempt, 120, "the second worker to hold a job")
+
+    def _can_write(self):
+        """A process that is frozen inside a transaction holds all of SQLite until it thaws."""
+        if self.lab:
+            return True
+        with closing(connect(self.server.data_dir / "minvol.db", timeout=1)) as database:
+            try:
+                return database.execute("BEGIN EXCLUSIVE")
+            except OperationalError:
+                return False
+
+    def kill_pool_child(self):
+        child, _ = self._caught_in_a_job()
+        child.kill()
+        self.worker.signal_all(signal.SIGCONT)
+
+    def kill_idle_children(self):
+        until(lambda: not self.server.running(), 120, "an idle moment")
+        for worker in self.worker.children(), self._child_of_serve("worker").children():
+            for child in worker:
+                with suppress(psutil.NoSuchProcess):
+                    child.kill()
+
+    def kill_worker(self):
+        self._caught_in_a_job()
+        self.worker.kill()
+        self.worker.start()
+
+    def freeze_worker(self):
+        _, row = self._caught_in_a_job()
+        is_ours = lambda other: (other.id, other.run) == (row.id, row.run)  # noqa: E731
+        until(lambda: not any(map(is_ours, self.server.running())), 120, "the lease to be taken")
+        self.worker.signal_all(signal.SIGCONT)
+
+    def _child_of_serve(self, command):
+        def find():
+            with suppress(psutil.NoSuchProcess):
+                return next((c for c in self.serve.children() if command in c.cmdline()), None)
+
+        return until(find)
+
+    def kill_api(self):
+        self._child_of_serve("api").kill()
+
+    def kill_serve(self):
+        processes = self.serve.children(recursive=True)
+        self.serve.kill()
+        until(lambda: not any(map(is_running, processes)))
+        self.serve.start()
+
+    def lose_rings(self):
+        for _ in range(100):
+            if self.lab:
+                self.lab.redis.flush()
+            else:
+                shutil.rmtree(self.server.data_dir / "rings", ignore_errors=True)
+            time.sleep(0.005)
+
+    def restart_redis(self):
+        self.lab.redis.crash()
+        time.sleep(1)
+        self.lab.redis.start()
+
+    def restart_postgres(self):
+        self._caught_in_a_job()
+        self.lab.postgres.crash()
+        self.worker.signal_all(signal.SIGCONT)
+        time.sleep(1.5 * LEASE)
+        self.lab.postgres.start()
+
+
+class Callers:
+    """Users who retry with an Idempotency-Key until they hear 202."""
+
+    def __init__(self, server, pool):
+        self.clients = [server.client(server.new_key()) for _ in range(3)]
+        self.pool, self.accepted = pool, []
+
+    def submit(self, count=1):
+        for _ in range(count):
+            self.accepted.append(self.pool.submit(self._submit, len(self.accepted)))
+
+    def submit_if_idle(self):
+        if all(future.done() for future in self.accepted):
+            self.submit()
+
+    def _submit(self, seed):
+        client, headers = self.clients[seed % 3], {"Idempotency-Key": f"job-{seed}"}
+        path, body = "/v1/simulations", {"json": _SHAPE | {"seed": seed}}
+        if seed % 2:
+            X = minvol.simulate(**_SHAPE, seed=seed).X
+            path, body = "/v1/factorizations", {"content": npy(X)}
+
+        def attempt():
+            with suppress(httpx.TransportError):
+                reply = client.post(path, headers=headers, **body)
+                if reply.status_code != 503:
+                    assert reply.status_code == 202, reply.text
+                    return reply.json()
+            return time.sleep(0.1)
+
+        return client, until(attempt, 120, f"job {seed} to be accepted")
+
+
+def run(server, lab=None, *, jobs=200, rounds=1, seed=0):
+    """Raises unless every accepted job succeeded exactly once. Returns what happened."""
+    rng = random.Random(seed)
+    with ThreadPoolExecutor(3) as pool:
+        callers = Callers(server, pool)
+        faults = Faults(server, lab, callers.submit_if_idle)
+        plan = [f for _ in range(rounds) for f in rng.sample(faults.all(), len(faults.all()))]
+        for done, fault in enumerate(plan):
+            callers.submit(max(2, (jobs - len(callers.accepted)) // (len(plan) + 1 - done)))
+            time.sleep(rng.uniform(0, 0.15))
+            fault()
+            server.wait_for("/healthz")
+        callers.submit(max(2, jobs - len(callers.accepted)))
+        accepted = [future.result() for future in callers.accepted]
+    _verify(server, accepted)
+    reasons = ("process_died", "lease_expired", "handed_back")
+    retries = {why: int(server.metric("minvol_retries_total", reason=why)) for why in reasons}
+    return {"jobs": len(accepted), "faults": len(plan), **retries}
+
+
+def _verify(server, accepted):
+    for seed, (client, job) in enumerate(accepted):
+        job = client.finished(job)
+        assert job["state"] == "succeeded", job
+        truth, result = minvol.simulate(**_SHAPE, seed=seed), job["result"]
+        assert minvol.recovery_error(truth.A, result["A"]) < 1e-9
+        np.testing.assert_allclose(np.dot(result["A"], result["S"]), truth.X, atol=1e-8)
+    ids = sorted(job["id"] for _, job in accepted)
+    listed = server.client().get("/v1/jobs", params={"limit": 1000}).json()["jobs"]
+    assert sorted(job["id"] for job in listed) == ids, "a retry made a second job"
+    # Counted in the transaction that ends a job, so a second ending would show.
+    assert server.metric("minvol_jobs_finished_total") == len(ids)
+    assert server.metric("minvol_stored_bytes") == sum(job["stored_bytes"] for job in listed)
+    lines = [line for line in server.logs.splitlines() if '"job succeeded"' in line]
+    assert set(Counter(json.loads(line)["job"] for line in lines).values()) == {1}
+    files = sum(1 + (job["kind"] == "factorization") for job in listed)
+    until(lambda: len(server.stored_keys()) == files or time.sleep(0.5), what="no stray file")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("setup", choices=["embedded", "lab"])
+    for name, default in {"jobs": 200, "rounds": 3, "seed": 0}.items():
+        parser.add_argument(f"--{name}", type=int, default=default)
+    options = vars(parser.parse_args())
+    folder = tempfile.mkdtemp(prefix="minvol-faults-")
+    print(f"The logs are in {folder}, which is kept if the run fails.", flush=True)
+    with ExitStack() as stack:
+        lab = stack.enter_context(Lab()) if options.pop("setup") == "lab" else None
+        server = stack.enter_context((lab.server if lab else Server)(folder, **SETTINGS))
+        print("Every accepted job succeeded exactly once:", run(server, lab, **options))
+    shutil.rmtree(folder)
+
+
+if __name__ == "__main__":
+    main()

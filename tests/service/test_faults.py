@@ -1,0 +1,12 @@
+"""The fault harness in its short form: each fault once."""
+
+from tests.service import faults
+
+
+def test_every_accepted_job_ends_exactly_once(new_server, request):
+    with new_server(**faults.SETTINGS) as server:
+        lab = request.getfixturevalue("lab") if server.settings.database_url else None
+        report = faults.run(server, lab, jobs=200, rounds=1, seed=0)
+    assert report["jobs"] >= 200
+    assert report["process_died"] >= 1
+    assert report["lease_expired"] >= 1

@@ -1,0 +1,129 @@
+"""With the broker, the database or the store down, or the disk full."""
+
+import signal
+import subprocess
+import time
+
+import pytest
+
+import minvol
+from tests.support import rigged_worker
+from tests.support.processes import until
+from tests.support.rigged_worker import SLOW, rigged
+from tests.support.server import Server, npy
+
+X = npy(minvol.simulate(4, 200).X)
+
+
+@pytest.fixture(scope="module")
+def site(lab, tmp_path_factory):
+    with lab.server(tmp_path_factory.mktemp("outages"), lease_seconds=2, max_attempts=1) as server:
+        server.start_worker(concurrency=2, program=rigged_worker.COMMAND)
+        server.start_api()
+        yield server
+
+
+@pytest.fixture
+def api(site, lab):
+    site.wait_for("/readyz")
+    yield site.client(site.new_key())
+    lab.start()
+
+
+def assert_down(api, name):
+    reply = api.get("/readyz")
+    assert reply.status_code == 503
+    assert name in reply.json()["down"]
+    assert name in reply.json()["detail"]
+    assert api.get("/healthz").status_code == 200
+
+
+def test_submissions_are_accepted_while_the_broker_is_down(api, lab):
+    lab.redis.crash()
+    reply = api.post("/v1/factorizations", content=X)
+    assert reply.status_code == 202
+    assert_down(api, "broker")
+    lab.redis.start()
+    assert api.finished(reply)["state"] == "succeeded"
+
+
+def test_submissions_are_accepted_while_the_broker_is_frozen(api, lab):
+    lab.redis.process.signal_all(signal.SIGSTOP)
+    try:
+        replies = [api.post("/v1/factorizations", content=X) for _ in range(5)]
+        assert_down(api, "broker")
+    finally:
+        lab.redis.process.signal_all(signal.SIGCONT)
+    assert {api.finished(reply)["state"] for reply in replies} == {"succeeded"}
+
+
+def test_a_database_outage_refuses_new_jobs_and_costs_a_running_one_nothing(site, api, lab):
+    running = api.post("/v1/simulations", json=rigged(SLOW, time_limit=6)).json()
+    until(site.running)
+    lab.postgres.crash()
+    for caller in api, site.client():
+        reply = caller.post("/v1/factorizations", content=X)
+        assert reply.status_code == 503
+        assert "database" in reply.json()["detail"]
+    assert_down(api, "database")
+    time.sleep(3)  # past the lease
+    lab.postgres.start()
+    job = api.finished(running)
+    assert (job["state"], job["attempts"]) == ("succeeded", 1)
+    assert [each["id"] for each in api.get("/v1/jobs").json()["jobs"]] == [job["id"]]
+    assert not list((site.data_dir / "spool").iterdir())
+
+
+def test_a_store_outage_refuses_uploads_and_costs_a_job_no_attempt(site, api, lab):
+    lab.s3.crash()
+    reply = api.post("/v1/factorizations", content=X)
+    assert reply.status_code == 503
+    assert "store" in reply.json()["detail"]
+    assert api.get("/v1/jobs").json()["jobs"] == []
+    assert_down(api, "storage")
+    waiting = api.post("/v1/simulations", json={"k": 3, "n": 100})
+    until(lambda: site.metric("minvol_retries_total", reason="handed_back") or time.sleep(0.2))
+    lab.s3.start()
+    job = api.finished(waiting)
+    assert (job["state"], job["attempts"]) == ("succeeded", 1)
+
+
+def test_large_arrays_go_through_s3_in_parts(api):
+    truth = minvol.simulate(3, 800_000)
+    job = api.run("/v1/factorizations", content=npy(truth.X), params={"diagnostics": "none"})
+    assert (api.array(job, "X") == truth.X).all()
+    assert abs(api.array(job, "A") @ api.array(job, "S") - truth.X).max() < 1e-8
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    command = ["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", disk]
+    if subprocess.run(command, capture_output=True).returncode:
+        pytest.skip("this user may not mount a small disk")
+    yield disk
+    subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_a_full_disk_is_named_and_nothing_is_half_written(tmp_path, small_disk):
+    with Server(tmp_path, data_dir=small_disk) as server:
+        server.start_serve(workers=1)
+        api = server.client()
+        kept = api.run("/v1/factorizations", content=X)
+        files = server.stored_keys()
+        reply = api.post("/v1/factorizations", content=npy(minvol.simulate(4, 200_000).X))
+        assert (reply.status_code, "disk is full" in reply.json()["detail"]) == (507, True)
+        assert not list((small_disk / "spool").iterdir())
+
+        with pytest.raises(OSError, match="No space"):
+            (small_disk / "ballast").write_bytes(bytes(5 << 20))
+        assert api.post("/v1/factorizations", content=X).status_code == 507
+        assert api.post("/v1/simulations", json={}).status_code == 507
+        assert_down(api, "storage")
+        assert server.stored_keys() == files
+        assert [job["id"] for job in api.get("/v1/jobs").json()["jobs"]] == [kept["id"]]
+        assert api.delete(kept["links"]["self"]).status_code == 204  # the way out must work
+
+        (small_disk / "ballast").unlink()
+        api.run("/v1/factorizations", content=X)
