@@ -39,8 +39,8 @@ _VERDICTS = ("unidentified", "partial", "stable", "exact")
 
 
 @app.command()
-@with_flags(FileOptions, "Reading the file")
 @with_flags(minvol.Options, "Solving")
+@with_flags(FileOptions, "Reading the file")
 def factorize(
     file: Annotated[
         Path, typer.Argument(metavar="FILE", help=".npy, .npz, .mat, CSV or JSON; - for a pipe.")

@@ -56,11 +56,11 @@ def _flag(name: str, field: FieldInfo, panel: str) -> inspect.Parameter:
     default = field.default
     if isinstance(default, list):
         default = ",".join(map(str, default))
+    has_default = default is not None and not field.is_required()
     option = typer.Option(
         "--" + name.replace("_", "-"),
-        help=field.description,
+        help=f"{field.description}" + (f" Default: {default}." if has_default else ""),
         metavar=next(_placeholders(field.annotation), "FILE"),
-        show_default=False if default is None or field.is_required() else str(default),
         rich_help_panel=panel,
     )
     return inspect.Parameter(

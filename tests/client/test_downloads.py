@@ -159,7 +159,7 @@ def test_notes_use_the_files_channel_numbers(api):
     X = np.vstack([TRUTH.X[:1] * 7, TRUTH.X, np.zeros(400)])
     result = api.run("/v1/factorizations?exclude=0", content=npy(X))["result"]
     assert result["channel_names"] == ["1", "2", "3", "4", "5"]
-    assert any("5" in note and "flat" in note for note in result["notes"]), result["notes"]
+    assert any("Channel 5 is flat" in note for note in result["notes"]), result["notes"]
 
 
 @pytest.mark.parametrize("order", "CF")

@@ -111,6 +111,9 @@ HEADER, BODY = SAMPLES["header"][0].split("\n", 1)
         (FRAME.assign(remark=["ok", "", "moved", "", "", "ok"]).to_csv(index=False), NAMES),
         (pd.DataFrame(X.T).to_csv(index=False), None),
         (pd.DataFrame(X.T).to_csv(sep=" "), None),
+        ("My long title\n" + pd.DataFrame(X.T).to_string(), None),
+        ("Rate: 256 Hz\n" + pd.DataFrame(X.T, list("abcdef")).to_string(), None),
+        ("A title, in, three\n" + pd.DataFrame(X.T, list("abcdef")).to_csv(), None),
         (f"Subject,12\nRate,256\n{HEADER}\n{BODY}", NAMES),
         (f"{HEADER}\nuV,uV,mV\n{BODY}", NAMES),
         (f"Front,,Top\n{HEADER}\n{BODY}", NAMES),
@@ -151,6 +154,19 @@ def test_r_writes_complex_numbers_with_decimal_commas(parse):
     assert_array_equal(parse(text).matrix(), [[1.5 + 2j, 3 - 0.25j], [-1j, 0]])
 
 
+def test_labels_cast_no_doubt_on_three_decimals(parse):
+    assert_array_equal(
+        parse(";0;1\n0;49,921;47,719\n1;52,709;49,895\n").matrix()[0], [49.921, 47.719]
+    )
+
+
+def test_a_quoted_comma_beside_decimal_points_is_not_guessed(parse):
+    text = 'a,b\n1.5,"1,234"\n2.25,7\n'
+    with pytest.raises(InputError, match="decimal=point"):
+        parse(text, layout="rows")
+    assert parse(text, layout="rows", decimal="point").matrix()[1, 0] == 1234
+
+
 def test_what_first_appears_late_is_still_understood(parse):
     plain = "5;3\n-1;7\n" * 40_000
     assert parse(plain + "2,5;1\n", layout="rows").matrix()[0, -1] == 2.5
@@ -173,6 +189,8 @@ def test_what_first_appears_late_is_still_understood(parse):
         ("a,b\n12%,1.5\n7%,3\n", {"layout": "rows"}, "'12%'.*percent"),
         ("a,b\n1.5 mV,2 mV\n3 mV,1 mV\n", {"layout": "rows"}, "mV.*no unit"),
         ("1.5,(2.5)\n3j,4\n", {}, r"'\(2.5\)'.*brackets"),
+        ("(1.5),(2.5),3\n4,5,6\n7,1,2\n", {"layout": "rows"}, r"Line 1.*brackets"),
+        ("1.5,2\n4,5,ok\n7,1,ok\n", {}, "line 2 has 3 fields"),
         ("1_000,2\n3,4\n", {}, "'1_000'"),
         ("a,b\n1,5,2,5\n3,1,4,2\n", {"layout": "rows"}, "2 names, but line 2 has 4 fields"),
         ("1,5;2.5\n3,25;4,5\n", {}, "'2.5'.*decimal="),

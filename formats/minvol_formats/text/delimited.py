@@ -10,7 +10,7 @@ from minvol_formats.channels import TOTAL
 from minvol_formats.grid import Grid
 from minvol_formats.table import Table, Task, as_names, listing, matrix_shape, plural, quote
 from minvol_formats.text.body import Block, Body
-from minvol_formats.text.dialect import Dialect, find_dialect
+from minvol_formats.text.dialect import Dialect, find_dialect, refuse_if_thousands
 from minvol_formats.text.heading import Heading, find_heading
 from minvol_formats.text.lines import Line, Row, first_lines
 
@@ -33,6 +33,7 @@ def read_delimited(task: Task) -> Table:
         text = re.sub(rf"(?m)^{re.escape(dialect.separator or '')}{{{margin}}}", "", text)
         lines, comments = first_lines(text)
     heading = find_heading([Row(line, dialect) for line in lines], comments, options)
+    refuse_if_thousands(heading.values(), text, dialect)
     if margin:
         heading.notes.append(f"Skipped {plural(margin, 'empty column')} at the left.")
     body = Body(heading, keep_labels=options.layout == "columns")

@@ -62,7 +62,6 @@ def find_dialect(lines: Sequence[str], text: str, decimal: str | None) -> Dialec
     all_whole = not any("." in cell or "," in cell for cell in numbers)
     if all_whole and dialect.separator != "," and _has_decimal(text, ","):
         return replace(dialect, decimal="." if _has_decimal(text, ".") else ",")
-    _refuse_if_thousands(numbers, text, dialect)
     return dialect
 
 
@@ -87,11 +86,13 @@ def _has_decimal(text: str, mark: str) -> bool:
     return re.search(rf"{mark}\d\d?\Z", text[-3:]) is not None
 
 
-def _refuse_if_thousands(numbers: list[str], text: str, dialect: Dialect) -> None:
+def refuse_if_thousands(values: list[list[str]], text: str, dialect: Dialect) -> None:
+    """`1,234` can be read in two ways. `values` are the first cells of the data in `text`."""
     mark = dialect.decimal
+    numbers = [cell for row in values for cell in row if any(map(str.isdigit, cell))]
     marked = [cell for cell in numbers if mark in cell]
     grouped = re.compile(rf"[+-]?[1-9]\d{{0,2}}{re.escape(mark)}\d{{3}}")
-    if not marked or not all(map(grouped.fullmatch, marked)):
+    if dialect.declared or not marked or not all(map(grouped.fullmatch, marked)):
         return
     beside_whole = len(marked) < len(numbers)
     if mark == ",":

@@ -1,16 +1,15 @@
-"""Where the data starts in a text, and which of its first rows and columns are labels."""
+"""A text's header and row labels, including those that look like data."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from statistics import median_high
 
 from minvol import InputError
 from minvol_formats.options import FileOptions
-from minvol_formats.table import listing, plural, quote
-from minvol_formats.text.cells import Kind, is_quantity
+from minvol_formats.table import listing, plural
+from minvol_formats.text.cells import Kind
 from minvol_formats.text.lines import Line, Row
 from minvol_formats.text.numbering import Verdict, ascends, counts_from, judge_first_sample
+from minvol_formats.text.preamble import data_start, no_numbers, text_columns, with_corner
 
 
 @dataclass
@@ -23,24 +22,31 @@ class Heading:
     notes: list[str] = field(default_factory=list)
     doubt: InputError | None = None
 
+    def values(self) -> list[list[str]]:
+        """The first cells of the first rows of data, without their labels."""
+        labels = self.label_columns
+        return [[cell for j, cell in enumerate(row.cells) if j not in labels] for row in self.rows]
+
     @property
     def label_columns(self) -> set[int]:
         return self.text_columns | ({0} if self.labelled else set())
 
 
 def find_heading(rows: list[Row], comments: Sequence[Line], options: FileOptions) -> Heading:
-    heading = Heading(rows, _text_columns(rows, options))
+    if options.header is not False:
+        rows = with_corner(rows)
+    heading = Heading(rows, text_columns(rows, options))
     heading.labelled = 0 in heading.text_columns or bool(options.row_labels)
     if options.row_labels is not None:
         heading.text_columns.discard(0)
-    above = rows[: _data_start(heading)]
+    above = rows[: data_start(rows, heading.label_columns)]
     heading.rows = rows[len(above) :]
     if not heading.rows:
-        raise _no_numbers(rows)
+        raise no_numbers(rows)
     heading.width = _width(heading.rows)
 
     header = None if options.header is False else _text_header(above, heading)
-    if header is None and options.header is not False:
+    if options.header is not False and (header is None or _is_title(header, heading)):
         header = _numeric_header(heading, options)
     if header is not None:
         _take_names(header, heading, options)
@@ -50,74 +56,9 @@ def find_heading(rows: list[Row], comments: Sequence[Line], options: FileOptions
     if titles := [row.line.number for row in above if row is not header]:
         lines = "line" if len(titles) == 1 else "lines"
         heading.notes.append(f"Skipped {lines} {listing(titles)}, above the data.")
+    heading.text_columns = {column for column in heading.text_columns if column < heading.width}
     _check_first_sample(heading, options)
     return heading
-
-
-def _text_columns(rows: list[Row], options: FileOptions) -> set[int]:
-    """Columns with words and no number. One of `12%` or `1.5 mV` is data in need of repair."""
-    numeric = [row for row in rows if Kind.NUMBER in row.kinds]
-    if not numeric:
-        return set()
-    typical = median_high(row.kinds.count(Kind.NUMBER) for row in numeric)
-    numeric = [row for row in numeric if 2 * row.kinds.count(Kind.NUMBER) > typical]
-    columns = set()
-    for j in range(median_high(len(row.cells) for row in numeric)):
-        present = [row for row in numeric if j < len(row.cells)]
-        words = [row.cells[j] for row in present if row.kinds[j] is Kind.TEXT]
-        names_channels = j == 0 and options.layout == "columns"
-        if (
-            words
-            and all(row.kinds[j] is not Kind.NUMBER for row in present)
-            and (not any(map(is_quantity, words)) or (names_channels and _are_names(words)))
-        ):
-            columns.add(j)
-    return columns - ({0} if options.row_labels is False else set())
-
-
-def _are_names(words: list[str]) -> bool:
-    """`10 Hz` and `2a` can name channels, but `(3.5)` is a spreadsheet's negative number."""
-    return all(re.search(r"[^\W\d]", word) for word in words)
-
-
-def _census(row: Row, heading: Heading) -> tuple[int, int]:
-    """How many values, missing ones that are spelled out included, and how many stray words."""
-    labels = heading.label_columns
-    kinds = [kind for j, kind in enumerate(row.kinds) if j not in labels and row.cells[j]]
-    words = kinds.count(Kind.TEXT)
-    return (kinds.count(Kind.NUMBER) if words else len(kinds)), words
-
-
-def _data_start(heading: Heading) -> int:
-    """How many rows are titles, settings such as `rate,256`, or headers."""
-    counts = [_census(row, heading) for row in heading.rows]
-    typical = median_high([values for values, _ in counts if values] or [0])
-    start = 0
-    for index, (row, (values, words)) in enumerate(zip(heading.rows, counts, strict=True)):
-        few_values = 2 * values < typical or values == 1 < typical
-        wordy = words > values or words == values > 1
-        if not (wordy or (row.kinds[0] is Kind.TEXT and (few_values or not typical))):
-            break
-        # Only words, or being short, show that a row is no damaged or incomplete data.
-        short = row.filled < heading.rows[-1].filled
-        title = not values and (row.fields == 1 or (" " in row.cells[0] and not index))
-        if wordy or (words and short) or title:
-            start = index + 1
-    return start
-
-
-def _no_numbers(rows: list[Row]) -> InputError:
-    last = rows[-1]
-    odd = next((cell for cell in last.cells if is_quantity(cell)), None)
-    if odd and len(rows) > 1:
-        return InputError(
-            f"The file has no row of plain numbers: line {last.line.number} has {quote(odd)}. "
-            "Save numbers such as -1234.5, with no unit, percent sign or brackets."
-        )
-    return InputError(
-        f"The file has no row of numbers: line {last.line.number} is {quote(last.line.text)}. "
-        "Send a matrix as .npy, .npz, .mat, delimited text or JSON."
-    )
 
 
 def _width(rows: list[Row]) -> int:
@@ -154,16 +95,23 @@ def _text_header(above: list[Row], heading: Heading) -> Row | None:
     return max(fitting, key=lambda row: len(set(row.cells) - {""}), default=None)
 
 
+def _is_title(header: Row, heading: Heading) -> bool:
+    """Words that happen to fit the columns, above pandas' own header."""
+    first = heading.rows[0]
+    is_pandas_header = not first.cells[0] and counts_from(first.cells[1 : first.filled]) == 0
+    spaced = first.dialect.separator is None
+    return is_pandas_header and (heading.labelled or spaced or header.fields < first.fields)
+
+
 def _numeric_header(heading: Heading, options: FileOptions) -> Row | None:
     """A first row of numbers that is a header all the same, as pandas' `,0,1,2` is."""
-    first, rest = heading.rows[0], Heading(heading.rows[1:], heading.text_columns)
-    if not rest.rows:
+    first, *rest = heading.rows
+    if not rest:
         if options.header:
-            raise _no_numbers(heading.rows)
+            raise no_numbers(heading.rows)
         return None
-    rest.width, rest.labelled = _width(rest.rows), heading.labelled
     corner, *others = first.cells[: first.filled]
-    index = counts_from(_first_column(rest))
+    index = counts_from(_first_column(heading)[1:])
     if options.header:
         found = True
     elif not corner:
@@ -175,13 +123,12 @@ def _numeric_header(heading: Heading, options: FileOptions) -> Row | None:
                 "column 0 (give header=false, and missing=drop to leave that sample out).",
                 "header",
             )
-    elif first.kinds[0] is Kind.TEXT:
-        found = not heading.labelled and len(others) > 1 and counts_from(others) is not None
     else:
-        found = counts_from([corner, *others]) == 0 and _is_one_short(first, rest)
+        named = first.kinds[0] is Kind.TEXT and not heading.labelled
+        found = named and counts_from(others) is not None
     if not found:
         return None
-    heading.rows, heading.width = rest.rows, rest.width
+    heading.rows, heading.width = rest, _width(rest)
     if not options.header:
         heading.notes.append(f"Took line {first.line.number} as a header, not as data.")
     return first
@@ -237,8 +184,7 @@ def _take_commented_names(comments: Sequence[Line], heading: Heading) -> None:
 
 def _check_first_sample(heading: Heading, options: FileOptions) -> None:
     """Channel numbers in the place of the first sample would go unnoticed as a ramp does not."""
-    rows, labels = heading.rows, heading.label_columns
-    cells = [[cell for j, cell in enumerate(row.cells) if j not in labels] for row in rows]
+    rows, labels, cells = heading.rows, heading.label_columns, heading.values()
     if options.layout == "rows":
         if heading.names or options.header is not None or len(rows) < 2:
             return
