@@ -82,18 +82,20 @@ def _test_rows(
         return Exactness.none(k), Stability.unchecked(k)
     precision = np.broadcast_to(solved.precision, k)
     most = min(effort.scale, 4) * max(_LEAST_SAMPLES, _SAMPLES_PER_ROW * k)
-    samples = fresh_samples(solved.S, float(precision.max()), most, rng)
+    samples = fresh_samples(solved.S, float(precision.max()), most, rng, pace.part(0, 0.05))
     exactness = check_exactness(samples, precision, solved.has_offset, rng, pace.part(0.05, 0.3))
-    if exactness.pinned.all() and effort is not THOROUGH:
+    if exactness.pinned.all() and _is_accurate(solved, exactness) and effort is not THOROUGH:
         return exactness, Stability.unchecked(k)
     return exactness, check_stability(samples.S, rng, pace.part(0.3, 1))
 
 
+def _is_accurate(solved: Solved, exactness: Exactness) -> bool:
+    return max(exactness.error, solved.residual) < RECOVERED_BELOW
+
+
 def _weigh(solved: Solved, exactness: Exactness, stability: Stability, stopped: bool) -> Findings:
-    error = float(np.linalg.norm(exactness.errors))
-    is_accurate = error < RECOVERED_BELOW and solved.residual < RECOVERED_BELOW
     # Zeros that pin a row down only roughly are still better evidence than agreement is.
-    by_zeros = Evidence.EXACT if is_accurate else Evidence.STABLE
+    by_zeros = Evidence.EXACT if _is_accurate(solved, exactness) else Evidence.STABLE
     evidence = [
         by_zeros if pinned else other
         for pinned, other in zip(exactness.pinned, stability.evidence, strict=True)
@@ -108,7 +110,7 @@ def _weigh(solved: Solved, exactness: Exactness, stability: Stability, stopped: 
         evidence=evidence,
         status=solved.status,
         criterion=solved.criterion,
-        error=error,
+        error=exactness.error,
         all_pinned=bool(exactness.pinned.all()),
         has_rivals=bool(exactness.rivalled.any()),
         was_cut_short=stopped,

@@ -21,18 +21,20 @@ from minvol.diagnostics.samples import Samples
 _SURPRISE = 7.0  # chance may give these zeros once in e^7 solves
 _SEARCHED = 9.0  # a solve tries about e^9 hyperplanes for zeros as fine as float64's
 _FINE = 1e-8
+_ROUGHEST = 1e-3  # the largest error of a row that still counts as pinned
 _WINDOWS = 8
+_WIDEST_WINDOW = 64
 
 
 @dataclass(frozen=True)
 class Exactness:
     pinned: Array  # by its zeros, with no rival
     rivalled: Array  # the zeros would pin it, but a mixture of rows has such zeros too
-    errors: Array  # what rounding leaves of each pinned row's error, relative to its size
+    error: float  # what rounding leaves in the pinned rows together, relative to a row's size
 
     @classmethod
     def none(cls, k: int) -> "Exactness":
-        return cls(np.zeros(k, bool), np.zeros(k, bool), np.zeros(k))
+        return cls(np.zeros(k, bool), np.zeros(k, bool), 0.0)
 
 
 def check_exactness(
@@ -41,8 +43,8 @@ def check_exactness(
     """`precision` is the level below which each row's entries were taken as zeros."""
     S, k = samples.S, len(samples.S)
     if has_offset:  # the offset is one more row, of ones, and b itself is one more sample
-        S = np.pad(S, ((0, 0), (0, int(samples.has_zero))))
-        S = np.vstack([S, np.ones(S.shape[1])])
+        S = np.pad(S, ((0, 1), (0, int(samples.has_zero))))
+        S[k] = 1
     candidates = np.flatnonzero(_beat_chance(S[:k], len(S) - 1, precision))
     if not len(candidates):
         return Exactness.none(k)
@@ -56,8 +58,8 @@ def check_exactness(
             errors = pinning_errors(S[:, ::stride], passed, precision, pace)
     if not pace(1):
         return Exactness.none(k)
-    pinned = np.isfinite(errors)
-    return Exactness(pinned, rivalled, np.where(pinned, errors, 0))
+    pinned = errors < _ROUGHEST
+    return Exactness(pinned, rivalled, float(np.linalg.norm(errors[pinned])))
 
 
 def _beat_chance(S: Array, free: int, precision: Array) -> Array:
@@ -70,7 +72,7 @@ def _beat_chance(S: Array, free: int, precision: Array) -> Array:
             continue
         level = precision[j] * moduli.sum() / m
         # Entries just above the level show how many fell below it by chance.
-        near = max(0, np.count_nonzero(moduli <= 5 * level) - 1) / 4
+        near = max(0, int(np.count_nonzero(moduli <= 5 * level)) - 1) / 4
         expected = max(near, m * precision[j], 1e-300)
         hyperplanes = lgamma(m + 1) - lgamma(free + 1) - lgamma(m - free + 1)
         tried = min(hyperplanes, _SEARCHED) if precision[j] < _FINE else hyperplanes
@@ -85,11 +87,11 @@ def _independent_stride(S: Array, precision: float, rng: np.random.Generator, pa
     Neighbours in oversampled or smoothed data are linearly dependent, so a stretch of them lies
     in a hyperplane whatever the sources are.
     """
-    (dimensions, m), stride = S.shape, 1
+    width, m, stride = min(len(S), _WIDEST_WINDOW), S.shape[1], 1
     tolerance = float(np.clip(precision, 1e-12, 1e-6))
-    while stride * dimensions <= m and pace(0.9):
-        starts = np.unique(np.linspace(0, m - stride * dimensions, _WINDOWS).astype(int))
-        windows = S.T[starts[:, None] + stride * np.arange(dimensions)]
+    while stride * width <= m and pace(0.9):
+        starts = np.unique(np.linspace(0, m - stride * width, _WINDOWS).astype(int))
+        windows = S.T[starts[:, None] + stride * np.arange(width)]
         windows /= lengths(windows, 2)[:, :, None]
         generic = (windows != 0) * gaussian(rng, windows.shape, windows)
         actual, expected = np.linalg.svd(np.stack([windows, generic]), compute_uv=False)

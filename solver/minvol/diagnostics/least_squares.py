@@ -1,9 +1,11 @@
-"""Lower bounds on the margins of all rows at once, without a full Gram matrix for each.
+"""Bounds on the margins of all rows at once, without a full Gram matrix for each.
 
 Row j takes g_i = (h_j . s_i) / |s_i| on its zeros. Conjugate gradients find the h_j that make g
 feasible, at two matrix products a step for all rows together. What is left of the constraint is
 charged to a few of the row's zeros, whose Gram matrix is cheap.
 """
+
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -16,24 +18,34 @@ _CHARGE = 5e-3  # the steps end once the leftover costs this little margin
 _ZEROS_PER_ROW = 3
 
 
-def least_squares_margins(S: Array, pulls: Array, pace: Pace) -> Array:
-    """A lower bound for each row, or -inf. Row j of `pulls` is q_j, with 0 at position j."""
+def least_squares_margins(S: Array, pulls: Array, pace: Pace) -> tuple[Array, Array, Array]:
+    """For each row, a lower bound or -inf, an upper bound, and the h that gives the latter.
+
+    Row j of `pulls` is q_j, with 0 at position j.
+    """
     k, n = S.shape
+    undecided = np.full(k, -np.inf), np.ones(k), np.zeros_like(pulls)
     norms = np.concatenate([lengths(S[:, block], 0) for block in column_blocks(k, n)])
     weights = np.where(norms > TINY, 1 / norms, 0)
     floors = np.zeros(k)
     for j in range(k):
         if not pace(0.3 * j / k):
-            return np.full(k, -np.inf)
+            return undecided
         floors[j] = _least_eigenvalue(S, j, weights)
     if not floors.any():
-        return np.full(k, -np.inf)
+        return undecided
     H = _conjugate_gradients(S, pulls, weights, floors, pace.part(0.3, 0.95))
-    reached, largest = _multiply(S, H, weights, pace)
+    reached, largest, costs = np.zeros_like(H), np.zeros(k), np.zeros(k)
+    for block, g in _dual_blocks(S, H, weights, pace):
+        moduli = np.abs(g)
+        reached += g @ adjoint(S[:, block])
+        largest, costs = np.maximum(largest, moduli.max(axis=1)), costs + moduli @ norms[block]
     if pace.stopped:
-        return np.full(k, -np.inf)
+        return undecided
+    np.fill_diagonal(reached, 0)
     leftover = lengths(pulls - reached, 1) + 1e-13 * np.sqrt(k) * (1 + largest)
-    return np.where(floors > 0, 1 - largest - leftover / np.maximum(floors, TINY), -np.inf)
+    lower = np.where(floors > 0, 1 - largest - leftover / np.maximum(floors, TINY), -np.inf)
+    return lower, 1 - (pulls.conj() * H).real.sum(axis=1) / np.maximum(costs, TINY), H
 
 
 def _least_eigenvalue(S: Array, j: int, weights: Array) -> float:
@@ -52,20 +64,15 @@ def _least_eigenvalue(S: Array, j: int, weights: Array) -> float:
     return 0.0
 
 
-def _multiply(S: Array, H: Array, weights: Array, pace: Pace) -> tuple[Array, Array]:
-    """For each row, B^H g with position j cleared, and |g|_inf."""
-    reached, largest = np.zeros_like(H), np.zeros(len(S))
+def _dual_blocks(S: Array, H: Array, weights: Array, pace: Pace) -> Iterator[tuple[slice, Array]]:
+    """The g of every row, a block of samples at a time."""
     for block in column_blocks(*S.shape):
         if not pace(0):
             break
-        samples = S[:, block]
-        g = H @ samples
-        g *= samples == 0
+        g = H @ S[:, block]
+        g *= S[:, block] == 0
         g *= weights[block]
-        largest = np.maximum(largest, np.abs(g).max(axis=1))
-        reached += g @ adjoint(samples)
-    np.fill_diagonal(reached, 0)
-    return reached, largest
+        yield block, g
 
 
 def _conjugate_gradients(
@@ -88,7 +95,12 @@ def _conjugate_gradients(
         guess[done] = 0
         current = (residual.conj() * guess).real.sum(axis=1)
         direction = guess + (current / previous)[:, None] * direction
-        product, _ = _multiply(S, direction, weights, pace)
+        product = np.zeros_like(H)
+        for block, g in _dual_blocks(S, direction, weights, pace):
+            product += g @ adjoint(S[:, block])
+        np.fill_diagonal(product, 0)
+        if pace.stopped:
+            break
         curvature = (direction.conj() * product).real.sum(axis=1)
         length = (current / np.maximum(curvature, TINY))[:, None]
         H += length * direction

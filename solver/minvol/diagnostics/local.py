@@ -16,10 +16,12 @@ from minvol.diagnostics.margins import FLAT_BELOW, bound_margins, step_work
 from minvol.diagnostics.numerics import adjoint, gather
 from minvol.diagnostics.report import Local, LocalStatus
 
-_BUDGET = 2e9
-_BUDGET_IN_PRODUCTS = 30  # more, for a large S: this many products with a k x k matrix
+_BUDGET = 2e9  # in the units of `step_work`
+_BUDGET_IN_STEPS = 20  # more, for a large S: this many steps on one row
 _USUAL_STEPS = 15
 _BATCH_ENTRIES = 1 << 18
+_ROW_ENTRIES = 1 << 22  # a row whose problem is larger than this, and than S / 3, is not tightened
+_VECTORS = 6  # the working vectors of that problem weigh as much as this many more rows of S
 _DESCENTS = 8  # of the rows with too few zeros, those to find a descent for
 
 
@@ -51,7 +53,7 @@ def measure_sharpness(
     With `as_solved`, a row with too few zeros to be sharp is left unknown: on inexact data the
     solver stops within its tolerance of the optimum, where the zeros have not yet formed.
     """
-    (k, n), is_complex = S.shape, np.iscomplexobj(S)
+    k, n = S.shape
     found = Sharpness(np.full(k, -np.inf), np.zeros(k, bool), np.zeros((k, k), S.dtype))
     zeros = np.array([n - np.count_nonzero(row) for row in S])
     few = zeros < k - 1
@@ -65,34 +67,50 @@ def measure_sharpness(
         found.descents[j] = _along_zeros(S, j, pulls[j])
     if few.all():
         return found
-    found.lower[:] = least_squares_margins(S, pulls, pace.part(0, 0.6))
-    tightening = _USUAL_STEPS * step_work((k, zeros.max(), k), is_complex)
-    good_enough = effort.tighten_below
-    if tightening > effort.scale * _BUDGET:  # the least margin would gain nothing from a few rows
-        good_enough = min(good_enough, AFTER_A_SOLVE.tighten_below)
-    pending = np.flatnonzero(~few & (found.lower < good_enough))
-    pending = pending[np.lexsort((zeros[pending], found.lower[pending]))]
+    found.lower[:], upper, descents = least_squares_margins(S, pulls, pace.part(0, 0.6))
+    refuted = ~few & (upper <= FLAT_BELOW)
+    found.refuted[refuted], found.descents[refuted] = True, descents[refuted]
+    if until_refuted and refuted.any():
+        return found
 
-    total = effort.scale * _BUDGET + _BUDGET_IN_PRODUCTS * step_work((1, n, k), is_complex)
-    budget = total
-    size = max(1, _BATCH_ENTRIES // (k * zeros.max()))
+    good_enough = effort.tighten_below
+    if _USUAL_STEPS * step_work((k, zeros.max(), k), np.iscomplexobj(S)) > effort.scale * _BUDGET:
+        # Too dear for every row, and the least margin gains nothing from a few.
+        good_enough = min(good_enough, AFTER_A_SOLVE.tighten_below)
+    fits = zeros * (k + _VECTORS) <= max(_ROW_ENTRIES, S.size // 3)
+    pending = np.flatnonzero(~few & ~refuted & fits & (found.lower < good_enough))
+    pending = pending[np.argsort(upper[pending], kind="stable")]
+    _tighten(found, S, pulls, pending, effort, pace.part(0.6, 1), until_refuted)
+    return found
+
+
+def _tighten(
+    found: Sharpness,
+    S: Array,
+    pulls: Array,
+    pending: Array,
+    effort: Effort,
+    pace: Pace,
+    until_refuted: bool,
+) -> None:
+    """Improve the bounds of the pending rows, a batch at a time, while the budget lasts."""
+    (k, n), is_complex = S.shape, np.iscomplexobj(S)
+    budget = total = effort.scale * _BUDGET + _BUDGET_IN_STEPS * step_work((1, n, k), is_complex)
+    size = max(1, _BATCH_ENTRIES // S.size)
     for start in range(0, len(pending), size):
-        rows = pending[start : start + size]
-        affordable = budget > 3 * step_work((len(rows), zeros[rows].max(), k), is_complex)
-        if not affordable or not pace(0.6 + 0.4 * max(1 - budget / total, start / len(pending))):
+        if budget <= 0 or not pace(max(1 - budget / total, start / len(pending))):
             break
-        others = np.arange(k) != rows[:, None]
+        rows = pending[start : start + size]
         B = gather(S, [np.flatnonzero(S[j] == 0) for j in rows], rows)
-        q = pulls[rows][others].reshape(len(rows), k - 1)
-        bounds = bound_margins(B, q, effort.margin_gap, budget, pace, until_refuted=until_refuted)
+        q = pulls[rows][np.arange(k) != rows[:, None]].reshape(len(rows), k - 1)
+        bounds = bound_margins(B, q, effort.margin_gap, budget, pace, until_refuted)
         budget -= bounds.work
         found.lower[rows] = np.fmax(found.lower[rows], bounds.lower)
         found.refuted[rows] = bounds.upper <= FLAT_BELOW
         for j, descent in zip(rows, bounds.descent, strict=True):
-            found.descents[j, np.arange(k) != j] = descent
+            found.descents[j] = np.insert(descent, j, 0)
         if until_refuted and found.refuted.any():
             break
-    return found
 
 
 def _along_zeros(S: Array, j: int, pull: Array) -> Array:

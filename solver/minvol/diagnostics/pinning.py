@@ -21,9 +21,10 @@ def pinning_errors(S: Array, rows: Array, precision: Array, pace: Pace) -> Array
     errors, total = np.full(len(precision), np.inf), len(rows)
     resolution, ones = max(float(precision.max()), 1e-7), 1 / lengths(S, 0)
     points = S * ones
-    all_in_a_plane = _examine(points.T[None], ones[None], resolution)[1][0]
     # More samples only lower a leverage, so a few that pass settle it.
     few = 3 * dimensions + 16 * m // max(1, np.count_nonzero(S, axis=1).min())
+    some = spread(np.arange(m), few)
+    all_in_a_plane = _examine(points.T[None, some], ones[None, some], resolution)[1][0]
     for count in sorted({min(few, m), m}):
         size = max(1, _BATCH_ENTRIES // (count * dimensions))
         for start in range(0, len(rows), size):

@@ -120,7 +120,7 @@ class Diagnostics(Diagnosis):
     singular_values: Vector = Field(description="The singular values of the data, largest first.")
     condition_number: float = Field(description="That of A, with its atoms scaled to length 1.")
     coherence: float = Field(description="The largest |cosine| between two atoms.")
-    residual: float = Field(description="|X - A S - b| / |X|, in the Frobenius norm.")
+    residual: float = Field(description="|X - A S - b| / |X - b|, in the Frobenius norm.")
     samples_per_k_log_k: float = Field(
         description="n / (k ln k), the scale on which the samples needed grow. Not a probability."
     )

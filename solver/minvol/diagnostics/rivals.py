@@ -53,7 +53,7 @@ def _most_repeats(ratios: Array, active: Array, tolerances: Array, pairs: int) -
     rows = np.flatnonzero(close.any(axis=1))
     if len(rows):
         totals = np.cumsum(close[rows], axis=1)
-        runs = (totals - np.maximum.accumulate(totals * ~close[rows], axis=1)).max(axis=1)
+        runs: Array = (totals - np.maximum.accumulate(totals * ~close[rows], axis=1)).max(axis=1)
         # The logarithm of a ratio of continuous values has a density of about 1 at most.
         by_chance = pairs * active[rows] * np.minimum(active * tolerances, 1)[rows] ** runs
         is_most = 4 * runs > active[rows] + 4  # however coarse the tolerance

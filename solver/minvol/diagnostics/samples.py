@@ -10,11 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.diagnostics.effort import column_blocks
-from minvol.diagnostics.numerics import gaussian, lengths, spread
+from minvol.diagnostics.effort import Pace, column_blocks
+from minvol.diagnostics.numerics import gaussian, lengths, spread, squared
 
 _KEYS = 3
 _KEPT_PER_ROW = 32
+_SILENT_BELOW = 1e-9  # of a row's mean modulus: a sample this small throughout is a zero sample
 _ON_AXIS = 0.9999  # a cosine; slight noise keeps a sample beside its axis
 _COMMON_AXES = 0.1  # the share of samples on axes from which even a pair on one counts
 
@@ -27,14 +28,19 @@ class Samples:
     has_zero: bool  # some sample was all zero
 
 
-def fresh_samples(S: Array, precision: float, most: int, rng: np.random.Generator) -> Samples:
+def fresh_samples(
+    S: Array, precision: float, most: int, rng: np.random.Generator, pace: Pace
+) -> Samples:
     """Of about `most` samples, those that count. What a subset pins down, the whole does too."""
     keys = gaussian(rng, (_KEYS, len(S)), S)
-    live = np.concatenate([S[:, block].any(axis=0) for block in column_blocks(*S.shape)])
+    peaks = [np.abs(S[:, block]).max(axis=0) for block in column_blocks(*S.shape)]
+    live = np.concatenate(peaks) > _SILENT_BELOW / S.shape[1]
+    pace(0.2)
     usable = live & ~_is_interpolated(keys[0] @ S, min(3 * precision, 1e-5) + 1e-13)
     chosen = S.take(_choose(S, np.flatnonzero(usable if usable.any() else live), most, rng), axis=1)
     # Heavy tails set a row's l1 norm, and would leave its ordinary entries tiny.
-    scales = lengths(chosen / lengths(chosen, 0), 1)
+    pace(0.5)
+    scales = np.sqrt(squared(chosen) @ lengths(chosen, 0) ** -2)
     chosen /= np.maximum(scales, 1e-6 * scales.max())[:, None]
     norms = lengths(chosen, 0)
     tolerance = float(np.clip(30 * precision, 1e-7, 1e-4))
@@ -45,7 +51,9 @@ def fresh_samples(S: Array, precision: float, most: int, rng: np.random.Generato
         copies = _refine(directions, np.log(norms)[None], tolerance)
         on_axis = np.abs(chosen).max(axis=0) > _ON_AXIS * norms
         chosen = chosen.take(_counted(directions, copies, on_axis), axis=1)
-    return Samples(chosen / np.median(norms), has_zero=not live.all())
+    chosen /= np.median(norms)
+    pace(1)
+    return Samples(chosen, has_zero=not live.all())
 
 
 def _counted(directions: Array, copies: Array, on_axis: Array) -> Array:

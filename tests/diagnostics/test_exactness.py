@@ -1,0 +1,168 @@
+"""Answers that a solver could return, most of them wrong, judged without trusting the solver."""
+
+import numpy as np
+import pytest
+from scipy.signal import resample
+
+from tests.diagnostics.oracles import assess_as_answer, sparse_codes
+
+
+def through(X, samples):
+    """The answer whose row j is zero on `samples[j]`, and on whatever they span."""
+    S = np.array([np.linalg.svd(X[:, chosen])[0][:, -1].conj() for chosen in samples]) @ X
+    return np.where(np.abs(S) < 1e-11 * np.abs(S).mean(), 0, S)
+
+
+def exact_rows(diagnostics):
+    return [j for j, row in enumerate(diagnostics.components) if row.evidence == "exact"]
+
+
+@pytest.mark.parametrize("field", ["real", "complex"])
+@pytest.mark.parametrize(
+    ("k", "n", "p"), [(2, 30, 0.4), (3, 40, 0.7), (20, 200, 0.8), (30, 600, 0.02)]
+)
+def test_the_truth_is_exact(k, n, p, field):
+    assert assess_as_answer(sparse_codes(k, n, p, field=field)).verdict == "exact"
+
+
+def test_a_rare_source_among_many_samples_is_exact():
+    S = sparse_codes(3, 200_000, 0.4)
+    S[2, 12:] = 0
+    S[2, :12] = np.random.default_rng(0).standard_normal(12)
+    assert assess_as_answer(S).verdict == "exact"
+
+
+def test_a_wrong_row_with_many_zeros_is_not_exact():
+    S = sparse_codes(6, 400, 0.3)
+    both = np.flatnonzero((S[0] != 0) & (S[1] != 0))[0]
+    S[0] -= S[0, both] / S[1, both] * S[1]
+    S[0, both] = 0
+    assert np.count_nonzero(S[0] == 0) > 150
+    assert exact_rows(assess_as_answer(S)) == [1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize("k", [2, 3, 8])
+@pytest.mark.parametrize("copies", ["repeated", "negated", "proportional", "a few proportional"])
+def test_copies_of_noise_pin_nothing(k, copies):
+    rng = np.random.default_rng(k)
+    G = rng.standard_normal((k, 120))
+    more = {
+        "repeated": [G, G, G],
+        "negated": [-G],
+        "proportional": [G * rng.uniform(1, 9, 120) for _ in range(5)],
+        "a few proportional": [3 * G[:, : k * (k - 1)]],
+    }[copies]
+    X = np.hstack([G, *more, np.zeros((k, 50))])
+    S = through(X, np.arange(k * (k - 1)).reshape(k, k - 1))
+    assert np.count_nonzero(S == 0, axis=1).min() >= 50 + 2 * (k - 1)
+    assert assess_as_answer(S).verdict == "unidentified"
+
+
+@pytest.mark.parametrize("k", [2, 5])
+def test_copies_do_not_spoil_the_truth(k):
+    S = sparse_codes(k, 150, 0.3)
+    assert assess_as_answer(np.hstack([S, S, 2.5 * S, 0 * S])).verdict == "exact"
+
+
+def test_filled_gaps_in_noise_pin_nothing():
+    X = np.random.default_rng(0).standard_normal((3, 900))
+    for start in (100, 400, 700):
+        X[:, start : start + 20] = np.linspace(X[:, start], X[:, start + 19], 20).T
+    S = through(X, [[100, 119], [400, 419], [700, 719]])
+    assert np.count_nonzero(S == 0, axis=1).min() == 20
+    assert exact_rows(assess_as_answer(S)) == []
+
+
+def test_dependent_neighbours_in_noise_pin_nothing():
+    rng = np.random.default_rng(0)
+    knots, weights = rng.standard_normal((5, 60)), rng.uniform(size=(59, 6))
+    X = (knots[:, :-1, None] * weights + knots[:, 1:, None] * (1 - weights)).reshape(5, -1)
+    S = through(X, [[60 * j, 60 * j + 1, 60 * j + 24, 60 * j + 25] for j in range(5)])
+    assert np.count_nonzero(S == 0, axis=1).min() == 12
+    assert exact_rows(assess_as_answer(S)) == []
+
+
+def test_oversampled_noise_pins_nothing():
+    X = resample(np.random.default_rng(0).standard_normal((12, 60)), 3000, axis=1)
+    S = through(X, [np.arange(200 * j, 200 * j + 40) for j in range(12)])
+    assert np.count_nonzero(S == 0, axis=1).min() > 20
+    assert exact_rows(assess_as_answer(S)) == []
+
+
+def test_an_oversampled_truth_is_still_identified():
+    S = sparse_codes(5, 200, 0.3)
+    times = np.sort(np.random.default_rng(0).uniform(0, 199, 1500))
+    stretched = np.array([np.interp(times, np.arange(200), row) for row in S])
+    assert assess_as_answer(stretched).verdict in {"exact", "stable"}
+
+
+@pytest.mark.parametrize("gains", [False, True])
+@pytest.mark.parametrize("k", [2, 4, 12])
+def test_mixtures_of_discrete_rows_are_not_exact(k, gains):
+    S = sparse_codes(k, 600, 0.8, "rademacher")
+    if gains:  # which hide the repeated values, but not the repeated ratios
+        S *= np.random.default_rng(0).uniform(1, 2, 600)
+    diagnostics = assess_as_answer(np.vstack([S[::2] + S[1::2], S[::2] - S[1::2]]))
+    assert exact_rows(diagnostics) == []
+
+
+def test_one_discrete_source_among_continuous_ones_has_no_rival():
+    S = sparse_codes(4, 400, 0.3)
+    S[0] = np.sign(S[0])
+    assert assess_as_answer(S).verdict == "exact"
+
+
+def test_rare_coincidences_of_fine_integers_are_no_rival():
+    assert assess_as_answer(np.round(3000 * sparse_codes(5, 3000, 0.3))).verdict == "exact"
+
+
+@pytest.mark.parametrize("k", [2, 3, 10])
+@pytest.mark.parametrize("step", [0.5, 0.1, 0.01])
+def test_the_zeros_of_quantised_noise_are_coincidences(k, step):
+    X = np.round(np.random.default_rng(k).standard_normal((k, 20_000)) / step)
+    assert assess_as_answer(X).verdict == "unidentified"
+
+
+@pytest.mark.parametrize("k", [2, 5])
+def test_small_entries_of_noise_are_not_zeros(k):
+    X = np.random.default_rng(k).standard_normal((k, 20_000))
+    X[np.abs(X) < 8e-4] = 0
+    assert assess_as_answer(X, precision=1e-3).verdict == "unidentified"
+
+
+@pytest.mark.parametrize("k", [2, 3, 6])
+def test_more_sources_than_channels_have_rivals(k):
+    S = sparse_codes(k + 1, 1000, 0.2)
+    atom = np.random.default_rng(0).standard_normal((k, 1))
+    assert exact_rows(assess_as_answer(S[:k] + atom * S[k])) == []
+
+
+def test_a_row_that_cancels_a_missed_offset_is_not_exact():
+    S = sparse_codes(4, 300, 0.4)
+    offset = np.array([[0.0], [0.3], [0.7], [0.9]])  # row 0 is clear of it by chance
+    answer = S + offset
+    answer[1] = 0.7 * S[1] - 0.3 * S[2]
+    assert exact_rows(assess_as_answer(answer)) == [0]
+
+
+def test_fractions_that_sum_to_one_are_exact():
+    S = sparse_codes(5, 400, 0.4, "exponential")
+    S = S[:, S.any(axis=0)]
+    assert assess_as_answer(S / S.sum(axis=0)).verdict == "exact"
+
+
+def test_a_learned_offset_takes_one_more_zero():
+    S = np.random.default_rng(0).standard_normal((4, 40))
+    for j in range(4):
+        S[j, 10 * j : 10 * j + 4] = 0
+    assert assess_as_answer(S).verdict == "exact"
+    assert assess_as_answer(S, has_offset=True).verdict == "unidentified"
+    S[np.arange(4), 10 * np.arange(4) + 4] = 0
+    assert assess_as_answer(S, has_offset=True).verdict == "exact"
+
+
+def test_coarse_rounding_or_a_residual_withholds_exact():
+    S = sparse_codes(8, 1000, 0.3)
+    assert assess_as_answer(S, precision=1e-6).verdict == "exact"
+    assert assess_as_answer(S, precision=9e-4).verdict == "stable"
+    assert assess_as_answer(S, residual=0.01).verdict == "stable"

@@ -1,0 +1,139 @@
+"""Verdicts of whole solves, against the truth that made the data."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.signal import butter, sosfilt
+
+import minvol
+from tests.diagnostics.oracles import assess_as_answer
+
+RECORDINGS = Path(__file__).parents[3] / "shared" / "data"
+
+
+@pytest.mark.parametrize("field", ["real", "complex"])
+@pytest.mark.parametrize("k", [2, 3, 20])
+def test_a_right_answer_is_exact(k, field):
+    sim = minvol.simulate(k, 50 * k, 0.3, field=field)
+    fit = minvol.factorize(sim.X)
+    assert minvol.recovery_error(sim.A, fit.A) < 1e-9
+    assert (fit.diagnostics.verdict, fit.diagnostics.local.status) == ("exact", "certified")
+    assert all(component.identified for component in fit.diagnostics.components)
+
+
+def test_float32_is_exact_and_says_how_accurate():
+    sim = minvol.simulate(20, 1000, 0.3)
+    fit = minvol.factorize(sim.X.astype(np.float32))
+    assert fit.diagnostics.verdict == "exact"
+    stated = float(fit.diagnostics.summary.split()[-1].rstrip("."))
+    assert stated / 5 < minvol.recovery_error(sim.A, fit.A) < stated * 5
+
+
+def test_only_right_answers_are_exact_at_the_edge_of_recovery():
+    outcomes = set()
+    for seed in range(24):
+        law = ["laplace", "rademacher", "exponential"][seed % 3]
+        sim = minvol.simulate(5, 40, 0.35 + 0.01 * seed, law, seed=seed)
+        fit = minvol.factorize(sim.X, method="ladmm")
+        is_right = minvol.recovery_error(sim.A, fit.A) < 1e-5
+        assert is_right or fit.diagnostics.verdict != "exact"
+        outcomes.add((is_right, fit.diagnostics.verdict == "exact"))
+    assert outcomes >= {(True, True), (False, False)}
+
+
+NOISES = {
+    "plain": lambda rng, G: G,
+    "complex": lambda rng, G: G + 1j * rng.standard_normal(G.shape),
+    "real, in a complex basis": lambda rng, G: G * np.exp(1j * np.arange(len(G)))[:, None],
+    "repeated": lambda rng, G: np.tile(G[:, :200], 5),
+    "proportional": lambda rng, G: np.tile(G[:, :200], 5) * rng.laplace(size=1000),
+    "zero samples": lambda rng, G: G * (rng.random(1000) < 0.5),
+    "low-passed": lambda rng, G: sosfilt(butter(4, 0.02, output="sos"), G),
+    "drifting": lambda rng, G: G.cumsum(axis=1),
+    "heavy-tailed": lambda rng, G: G / np.sqrt(rng.chisquare(2, 1000)),
+}
+
+
+@pytest.mark.parametrize("noise", NOISES)
+def test_noise_is_unidentified(noise):
+    for k in (2, 3, 10):
+        rng = np.random.default_rng(k)
+        X = rng.standard_normal((k, k)) @ NOISES[noise](rng, rng.standard_normal((k, 1000)))
+        diagnostics = minvol.factorize(X, method="ladmm").diagnostics
+        assert diagnostics.verdict == "unidentified"
+        assert not any(component.identified for component in diagnostics.components)
+
+
+@pytest.mark.parametrize(("snr_db", "field"), [(20, "real"), (60, "real"), (30, "complex")])
+def test_noisy_sparse_sources_are_stable(snr_db, field):
+    sim = minvol.simulate(20, 4000, 0.3, field=field, snr_db=snr_db, condition_number=2)
+    diagnostics = minvol.factorize(sim.X).diagnostics
+    assert diagnostics.verdict == "stable"
+    assert min(component.stability for component in diagnostics.components) > 0.99
+
+
+@pytest.mark.parametrize("snr_db", [30, 60, 90])
+def test_two_sources_with_little_noise_are_stable(snr_db):
+    sim = minvol.simulate(2, 8000, 0.3, snr_db=snr_db, condition_number=2)
+    assert minvol.factorize(sim.X.astype(np.float32)).diagnostics.verdict == "stable"
+
+
+@pytest.mark.parametrize("noise", [0, 0.03])
+@pytest.mark.parametrize("gaussians", [1, 4])
+def test_only_the_sparse_sources_are_identified(gaussians, noise):
+    rng, sim = np.random.default_rng(0), minvol.simulate(6 + gaussians, 3000, 0.3)
+    S = np.vstack([sim.S[:6], rng.standard_normal((gaussians, 3000))])
+    fit = minvol.factorize(sim.A @ (S + noise * rng.standard_normal(S.shape)))
+    identified = [component.identified for component in fit.diagnostics.components]
+    leading = (np.abs(fit.W @ sim.A) * S.std(axis=1)).argmax(axis=1)
+    assert fit.diagnostics.verdict == "partial"
+    assert sorted(leading[identified]) == list(range(6))
+
+
+def test_sources_that_share_an_envelope_are_not_told_apart():
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        S = minvol.simulate(5, 3000, 0.3, seed=seed).S
+        S[3:] = rng.standard_normal((2, 3000)) * rng.exponential(size=3000)
+        diagnostics = assess_as_answer(S + 0.02 * rng.standard_normal(S.shape))
+        assert [c.identified for c in diagnostics.components] == [True] * 3 + [False] * 2
+
+
+def test_a_row_that_fresh_solves_do_not_find_is_not_stable():
+    S = minvol.simulate(4, 3000, 0.2).S + 0.01 * np.random.default_rng(0).laplace(size=(4, 3000))
+    S[0] += 0.7 * S[1]
+    evidence = [component.evidence for component in assess_as_answer(S).components]
+    assert evidence == ["not_reproduced", "stable", "stable", "stable"]
+
+
+@pytest.mark.skipif(not RECORDINGS.is_dir(), reason="the speech recordings are not here")
+def test_a_speech_mixture_is_stable():
+    clips = [np.load(path).ravel() for path in sorted(RECORDINGS.glob("speech_*.npy"))]
+    S = np.array([clip[:44_800] for clip in clips if len(clip) >= 44_800])
+    X = np.random.default_rng(0).standard_normal((5, 5)) @ S
+    assert minvol.factorize(X).diagnostics.verdict in {"stable", "exact"}
+
+
+@pytest.mark.parametrize("scale", [1e-150, 1, 1e150])
+def test_the_plain_figures(scale):
+    fit = minvol.factorize(scale * minvol.simulate(6, 500, 0.3, d=9).X)
+    found, A = fit.diagnostics, fit.A / scale
+    atoms = A / np.linalg.norm(A, axis=0)
+    energies = (np.linalg.norm(A, axis=0) * np.linalg.norm(fit.S, axis=1)) ** 2
+    assert found.rank == 6
+    assert found.condition_number == pytest.approx(np.linalg.cond(atoms))
+    assert found.coherence == pytest.approx(np.abs(atoms.T @ atoms - np.eye(6)).max())
+    assert found.samples_per_k_log_k == pytest.approx(500 / (6 * np.log(6)))
+    assert [c.energy_share for c in found.components] == pytest.approx(energies / energies.sum())
+    assert [c.density for c in found.components] == pytest.approx((fit.S != 0).mean(axis=1))
+    json.dumps(found.model_dump(mode="json"), allow_nan=False)
+
+
+def test_thorough_measures_stability_even_when_exact():
+    X = minvol.simulate(10, 1000, 0.3).X
+    assert minvol.factorize(X).diagnostics.components[0].stability is None
+    found = minvol.factorize(X, diagnostics="thorough").diagnostics
+    assert found.verdict == "exact"
+    assert min(component.stability for component in found.components) > 0.99
