@@ -3,6 +3,22 @@
 Importing this package is cheap: Matplotlib loads with the first picture.
 """
 
-from minvol_plots.catalogue import MEDIA_TYPES, Format, Name, plot_names, render, write_plots
+from minvol_plots.catalogue import (
+    MEDIA_TYPES,
+    Format,
+    Name,
+    factorization_plots,
+    plot_names,
+    render,
+    write_plots,
+)
 
-__all__ = ["MEDIA_TYPES", "Format", "Name", "plot_names", "render", "write_plots"]
+__all__ = [
+    "MEDIA_TYPES",
+    "Format",
+    "Name",
+    "factorization_plots",
+    "plot_names",
+    "render",
+    "write_plots",
+]

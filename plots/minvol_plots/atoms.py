@@ -31,7 +31,7 @@ def draw(fit: Factorization) -> Figure:
         show_phase(panels[1], atoms, faint_below=_FLAT)
         panels[1].set(title="Phase", yticks=[])
     for panel in panels:
-        label_positions(panel.xaxis, range(k), most=24 // len(panels))
+        label_positions(panel.xaxis, range(k), most=22 // len(panels))
         panel.set_xlabel("component")
     names = fit.channel_names
     label_positions(panels[0].yaxis, names or range(d), _MOST_CHANNEL_LABELS if names else 25)

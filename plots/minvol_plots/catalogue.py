@@ -16,9 +16,12 @@ MEDIA_TYPES: dict[Format, str] = {"png": "image/png", "svg": "image/svg+xml"}
 def plot_names(result: Factorization | Sweep) -> tuple[Name, ...]:
     if isinstance(result, Sweep):
         return ("phase",)
-    if result.diagnostics is None:
-        return ("trace", "atoms", "sources")
-    return ("trace", "atoms", "sources", "diagnostics")
+    return factorization_plots(has_diagnostics=result.diagnostics is not None)
+
+
+def factorization_plots(*, has_diagnostics: bool) -> tuple[Name, ...]:
+    always: tuple[Name, ...] = ("trace", "atoms", "sources")
+    return (*always, "diagnostics") if has_diagnostics else always
 
 
 def render(result: Factorization | Sweep, name: Name, format: Format = "png") -> bytes:

@@ -13,7 +13,7 @@ from minvol_plots.style import BLUE, MUTED, VERMILION, label_positions, new_figu
 
 _PANELS = {
     "density": "Density: the share of samples in which it is active (lower is sparser)",
-    "margin": "Margin: above 0, it is a sharp local optimum (cut off at \N{MINUS SIGN}1)",
+    "margin": "Margin: above 0, it is a sharp local optimum",
     "stability": f"Stability: agreement between separate parts of the data ({STABLE_FROM} to pass)",
     "energy_share": "Energy: its share of the signal",
 }
@@ -32,11 +32,11 @@ def draw(fit: Factorization) -> Figure:
     }
     measured = {name: values for name, values in measures.items() if not np.isnan(values).all()}
     title = f"Diagnostics: {fit.diagnostics.verdict}, {identified.sum()} of {k} identified"
-    figure = new_figure(title, height=1.2 + 1.55 * len(measured))
+    figure = new_figure(title, height=1.2 + 1.3 * len(measured))
     panels = figure.subplots(len(measured), sharex=True)
     for panel, (name, values) in zip(panels, measured.items(), strict=True):
         _draw_measure(panel, values, identified)
-        panel.set_title(_PANELS[name])
+        panel.set_title(_PANELS[name] + (" (cut off at \N{MINUS SIGN}1)" if -1 in values else ""))
         top = 1.1 * (np.nanmax(values) if name == "energy_share" else 1)
         panel.set_ylim(min(0, np.nanmin(values)) - 0.08 * top, top)
         if name == "stability":
@@ -47,7 +47,7 @@ def draw(fit: Factorization) -> Figure:
     panels[-1].set(xlabel="component", xlim=(-0.5 - k / 200, k - 0.5 + k / 200))
     keys = [Line2D([], [], ls="", label=name, c=c, marker=m) for name, c, m in _KINDS.values()]
     absent = " and ".join(name for name in measures if name not in measured)
-    note = f"No component has a {absent} to show." if absent else None
+    note = f"Not measured: {absent}" if absent else None
     figure.legend(handles=keys, title=note, loc="outside lower center", ncols=2)
     return figure
 

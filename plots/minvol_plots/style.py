@@ -28,7 +28,7 @@ MODULUS = LinearSegmentedColormap.from_list("modulus", ["white", SKY, BLUE, "#06
 # Cyclic and never white, which is kept for zeros: they have no phase.
 PHASE = LinearSegmentedColormap.from_list("phase", [INK, BLUE, "#bfc3c7", "#d98200", INK])
 
-WIDTH = 10.0  # inches
+WIDTH = 8.5  # inches
 _LONGEST_NAME = 28
 
 _SETTINGS = {
@@ -37,7 +37,7 @@ _SETTINGS = {
     "figure.constrained_layout.h_pad": 0.07,
     "figure.titlesize": 13,
     "figure.titleweight": "bold",
-    "savefig.dpi": 130,
+    "savefig.dpi": 150,
     "font.size": 10,
     "text.color": INK,
     "text.parse_math": False,  # a channel may be called $x$

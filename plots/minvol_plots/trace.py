@@ -17,14 +17,14 @@ _STAGES = {
     "ladmm": ("L-ADMM", "#dcedf9"),
     "refine": ("refine", "#f4f4f4"),
 }
-_ROOM_FOR_A_NAME = 0.1  # of the width
-_ROOM_FOR_A_NUMBER = 0.06
+_ROOM_FOR_A_NAME = 0.11  # of the width
+_ROOM_FOR_A_NUMBER = 0.075
 
 
 def draw(fit: Factorization) -> Figure:
     trace = fit.trace
     count, status = len(trace), fit.status.replace("_", " ")
-    figure = new_figure(f"Trace: {count:,} iterations, {status}", height=5.6)
+    figure = new_figure(f"Trace: {count:,} iterations, {status}", height=5.4)
     objective, residuals = figure.subplots(2, sharex=True)
     # A warm start of 20 steps would vanish beside 20,000 of L-ADMM, so long stages are squeezed.
     edges = np.r_[0, np.flatnonzero(trace.stage[1:] != trace.stage[:-1]) + 1, count]

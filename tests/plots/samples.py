@@ -1,10 +1,16 @@
 """Results to draw, made up so that they can be any size and show every case at once."""
 
+from xml.etree import ElementTree
+
 import numpy as np
 
 import minvol
 from minvol.diagnostics.report import Component, Diagnostics, Verdict
 from minvol.sweeps import SweepSpec, Trial, summarise
+
+
+def words(svg):
+    return [node.text for node in ElementTree.fromstring(svg).iterfind(".//{*}text")]
 
 
 def made_up_fit(k=3, n=400, field="real", d=None, names=None, stages=(12, 300, 20)):

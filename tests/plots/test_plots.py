@@ -2,7 +2,6 @@ import dataclasses
 import io
 import subprocess
 import sys
-from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -10,13 +9,9 @@ from matplotlib.image import imread
 
 import minvol
 from minvol_plots import atoms, phase, plot_names, render, sources, style, write_plots
-from tests.plots.samples import made_up_fit, made_up_sweep
+from tests.plots.samples import made_up_fit, made_up_sweep, words
 
 pytestmark = pytest.mark.filterwarnings("error")
-
-
-def words(svg):
-    return [node.text for node in ElementTree.fromstring(svg).iterfind(".//{*}text")]
 
 
 @pytest.mark.parametrize(("k", "field"), [(3, "real"), (3, "complex"), (100, "complex")])
