@@ -2,12 +2,17 @@
 
 from collections.abc import Callable
 
-from minvol_jobs.job import Job, Json, Kind
+from minvol_api import sweeps
+from minvol_api.plots import plots_of
+from minvol_jobs.job import Job, Json, Kind, State
 
 # For a job made of pieces: its result, from its spec and the results of its pieces by index.
-GATHERERS: dict[Kind, Callable[[Json, dict[int, Json]], Json]] = {}
+GATHERERS: dict[Kind, Callable[[Json, dict[int, Json]], Json]] = {Kind.SWEEP: sweeps.gather}
 
 
 def extra_links(job: Job) -> dict[str, str]:
     """More of a job's `links`, as paths below the job's own."""
-    return {}
+    plots: dict[str, str] = {name: f"plots/{name}.png" for name in plots_of(job)}
+    if job.kind == Kind.SWEEP:
+        return {"cells": "cells", "csv": "cells?format=csv"} | plots
+    return plots if job.state == State.SUCCEEDED else {}

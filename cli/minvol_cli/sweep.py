@@ -1,0 +1,132 @@
+"""`minvol sweep`: the paper's Monte Carlo experiment, here or on a server."""
+
+import os
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import minvol
+from minvol import InputError
+from minvol.sweeps import Point, Sweep, SweepOptions, SweepSpec, parse_axis, sweep
+from minvol_cli.flags import with_flags
+from minvol_cli.terminal import ShowProgress, progress_bar, reported_errors
+from minvol_client import Client
+from minvol_plots import Format, render, write_plots
+
+app = typer.Typer(add_completion=False)
+
+_WRITERS: dict[str, Callable[[Sweep], bytes]] = {
+    ".csv": lambda result: result.to_csv().encode(),
+    ".json": lambda result: result.model_dump_json().encode(),
+    ".png": partial(render, name="phase", format="png"),
+    ".svg": partial(render, name="phase", format="svg"),
+}
+
+
+@app.command()
+@with_flags(SweepSpec, "The grid", skip=("options",))
+@with_flags(SweepOptions, "Solving", skip=("init", "seed"))
+def run(
+    output: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--output",
+            "-o",
+            help="Save the cells as .csv or .json, or the diagram as .png or .svg. Repeatable.",
+        ),
+    ] = None,
+    url: Annotated[
+        str | None,
+        typer.Option(envvar="MINVOL_URL", help="Run on this server, with MINVOL_API_KEY."),
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="Processes to use here.", show_default="one a core")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    plots: Annotated[Path | None, typer.Option(help="Draw the diagram into this folder.")] = None,
+    plot_format: Annotated[Format, typer.Option(help="The format for --plots.")] = "png",
+    solver_seed: Annotated[
+        int, typer.Option(help="Seeds the solver's random starts.", rich_help_panel="Solving")
+    ] = 0,
+    **arguments: Any,
+) -> None:
+    """Count how often A is recovered, over a grid of k, n and p.
+
+    With no flags this is the paper's Figure 1. A list is 5,10,40 or 100,200,...,1000.
+    """
+    with reported_errors([*SweepSpec.model_fields, *SweepOptions.model_fields]):
+        spec = _spec(arguments, solver_seed)
+        for path in output or ():
+            _check_output(path)
+        with progress_bar() as show:
+            result = _on_server(url, spec, show) if url else _here(spec, workers or _cores(), show)
+        for path in output or ():
+            path.write_bytes(_WRITERS[path.suffix.lower()](result))
+        typer.echo(result.model_dump_json() if as_json else _report(result))
+        if plots:
+            write_plots(result, plots, plot_format)
+
+
+def _spec(flags: dict[str, Any], solver_seed: int) -> SweepSpec:
+    grid = {name: text for name, text in flags.items() if name in SweepSpec.model_fields}
+    axes = {name: parse_axis(grid[name], name) for name in Point._fields if name in grid}
+    options = {name: text for name, text in flags.items() if name not in grid}
+    return SweepSpec.parse(**grid | axes, options=options | {"seed": solver_seed})
+
+
+def _check_output(path: Path) -> None:
+    """Before the sweep, so that its result has somewhere to go."""
+    if path.suffix.lower() not in _WRITERS or path.is_dir():
+        raise InputError(f"--output must be a file in {', '.join(_WRITERS)}, unlike {path}.")
+    try:
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise InputError(f"Cannot write in {path.parent}: {error.strerror}.") from None
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _here(spec: SweepSpec, workers: int, show: ShowProgress) -> Sweep:
+    if not minvol.kernels_cached():
+        typer.echo("Compiling the solver's kernels. This happens once.", err=True)
+        minvol.warm_up()
+    show("trials", 0)
+    return sweep(workers=workers, on_progress=partial(show, "trials"), **dict(spec))
+
+
+def _on_server(url: str, spec: SweepSpec, show: ShowProgress) -> Sweep:
+    with Client(url) as client:
+        job = client.submit_json("/v1/sweeps", spec.model_dump(mode="json"))
+        client.wait(
+            job,
+            on_progress=lambda now: show(now.state, now.progress["fraction"]),
+            cancel_on_interrupt=True,
+        )
+        return Sweep.model_validate(client.result_json(job))
+
+
+def _report(result: Sweep) -> str:
+    """The phase diagram in text, a block for each k, and the totals."""
+    spec, lines = result.spec, []
+    width = 1 + max(6, len(str(max(*spec.n, spec.trials))))
+    for k, cells in groupby(result.cells, lambda cell: cell.k):
+        counts = {(cell.n, cell.p): cell.recovered for cell in cells}
+        lines.append(f"k = {k}: trials recovered, of {spec.trials}")
+        lines.append("  p \\ n" + "".join(f"{n:>{width}}" for n in spec.n))
+        for p in reversed(spec.p):
+            lines.append(f"{p:>7.4g}" + "".join(f"{counts[n, p]:>{width}}" for n in spec.n))
+        lines.append("")
+    recovered = sum(cell.recovered for cell in result.cells)
+    sharp = sum(cell.sharp for cell in result.cells)
+    lines.append(
+        f"{spec.options.method} recovered {recovered:,} of {spec.trial_count:,} "
+        f"({recovered / spec.trial_count:.1%}). The true S was a sharp local optimum in {sharp:,}."
+    )
+    return "\n".join(lines)
