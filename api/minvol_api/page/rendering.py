@@ -1,0 +1,114 @@
+"""Templates, static files, and what every route of the page does before and after."""
+
+from collections.abc import Awaitable, Callable, Coroutine
+from http import HTTPStatus
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl
+
+import jinja2
+from fastapi import APIRouter, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, HTMLResponse, RedirectResponse
+from fastapi.routing import APIRoute
+
+from minvol.errors import MinvolError
+from minvol_api.page import wording
+from minvol_api.problems import NotFound, Unauthorized, detail_of, status_of
+from minvol_jobs.errors import NoSuchJob, TooLarge
+
+_FORM_BYTES = 64 * 1024
+_STATIC = {file.name: file for file in (Path(__file__).parent / "static").iterdir()}
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
+    "img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
+    "frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.globals["wording"] = wording
+_templates.filters |= {
+    show.__name__: show for show in (wording.number, wording.score, wording.percent)
+}
+
+
+def page(request: Request, template: str, status: int = 200, **values: Any) -> Response:
+    frame = {"user": getattr(request.state, "user", None), "path": request.url.path}
+    return HTMLResponse(_templates.get_template(template).render(frame | values), status)
+
+
+def see_other(path: str) -> Response:
+    return RedirectResponse(path, HTTPStatus.SEE_OTHER)
+
+
+async def read_form(request: Request) -> dict[str, str]:
+    """A form without a file, less its empty boxes."""
+    body = b""
+    async for chunk in request.stream():
+        if len(body := body + chunk) > _FORM_BYTES:
+            raise TooLarge(f"The form is past the limit of {_FORM_BYTES // 1024} KiB.")
+    pairs = parse_qsl(body.decode(errors="replace"))
+    return {name: value.strip() for name, value in pairs if value.strip()}
+
+
+class PageRoute(APIRoute):
+    """Refuses another site's forms, shows errors as pages, and locks the reply down."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def guarded(request: Request) -> Response:
+            response = await _answer(request, handle)
+            for name, value in _HEADERS.items():
+                response.headers.setdefault(name, value)
+            return response
+
+        return guarded
+
+
+async def _answer(request: Request, handle: Callable[[Request], Awaitable[Response]]) -> Response:
+    if request.method == "POST" and not _is_same_origin(request):
+        return _trouble(request, 403, "This form was not sent from minvol's own page.")
+    try:
+        return await handle(request)
+    except Unauthorized:
+        status = 200 if request.url.path == "/" else 401
+        after = request.url.path if request.method == "GET" else "/"
+        return page(request, "sign_in.html", status, after=after, error=None)
+    except NoSuchJob:
+        return _trouble(request, 404, "There is no such job among yours. It may have been deleted.")
+    except MinvolError as error:
+        return _trouble(request, status_of(error), detail_of(error))
+    except RequestValidationError:
+        return _trouble(request, 404, "There is no such page.")
+
+
+def _is_same_origin(request: Request) -> bool:
+    """SameSite cookies are not enough: another port or a sibling host is the same site."""
+    if site := request.headers.get("sec-fetch-site"):  # sent over HTTPS and to localhost
+        return site == "same-origin"
+    origin = request.headers.get("origin", "")
+    return origin.partition("://")[2] == request.headers.get("host")
+
+
+def _trouble(request: Request, status: int, message: str) -> Response:
+    return page(request, "trouble.html", status, title=HTTPStatus(status).phrase, message=message)
+
+
+router = APIRouter(route_class=PageRoute)
+
+
+@router.get("/ui/static/{name}")
+async def static_file(name: str) -> Response:
+    if name not in _STATIC:
+        raise NotFound("There is no such file.")
+    return FileResponse(_STATIC[name], headers={"Cache-Control": "max-age=300"})

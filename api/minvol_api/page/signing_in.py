@@ -1,0 +1,70 @@
+"""Trading a key for a cookie. Only the page takes the cookie: /v1 never does."""
+
+import re
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Request, Response
+
+from minvol_api.dependencies import TheService
+from minvol_api.page.rendering import PageRoute, page, read_form, see_other
+from minvol_api.problems import Unauthorized
+from minvol_api.service import Service
+from minvol_jobs.keys import User, hash_key
+from minvol_jobs.sessions import SESSION_SECONDS, Sessions
+
+router = APIRouter(route_class=PageRoute)
+
+
+def _cookie_name(service: Service) -> str:
+    """Two servers on one host share a browser's cookies."""
+    return f"minvol_{service.database.deployment[:8]}"
+
+
+def _visitor(request: Request, service: TheService) -> User:
+    token = request.cookies.get(_cookie_name(service))
+    key_hash = Sessions(service.database).key_hash(token) if token else None
+    user = service.user_of(key_hash) if key_hash else None
+    if user is None:
+        raise Unauthorized("Sign in first.")
+    request.state.user = user.name
+    return user
+
+
+Visitor = Annotated[User, Depends(_visitor)]
+
+
+@router.post("/ui/sign-in")
+def sign_in(
+    request: Request, service: TheService, form: Annotated[dict[str, str], Depends(read_form)]
+) -> Response:
+    after = form.get("after", "")
+    if not re.fullmatch(r"(/ui(/[\w.]+)+)", after, re.ASCII):  # never another site
+        after = "/"
+    key_hash = hash_key(form.get("key", ""))
+    if service.user_of(key_hash) is None:
+        error = "This key is unknown or revoked. Ask the administrator for one."
+        return page(request, "sign_in.html", 401, after=after, error=error)
+    response = see_other(after)
+    response.set_cookie(
+        _cookie_name(service),
+        Sessions(service.database).open(key_hash),
+        max_age=SESSION_SECONDS,
+        secure=request.headers.get("origin", "").startswith("https:"),  # true behind any proxy
+        httponly=True,
+        samesite="lax",
+    )
+    return response
+
+
+@router.get("/ui/sign-in")
+async def back_to_the_start() -> Response:
+    """For whoever returns to the address of a failed attempt."""
+    return see_other("/")
+
+
+@router.post("/ui/sign-out")
+def sign_out(request: Request, service: TheService) -> Response:
+    Sessions(service.database).close(request.cookies.get(_cookie_name(service), ""))
+    response = see_other("/")
+    response.delete_cookie(_cookie_name(service))
+    return response
