@@ -10,7 +10,7 @@ from minvol.diagnostics.exact import Exactness, check_exactness
 from minvol.diagnostics.local import measure_sharpness
 from minvol.diagnostics.numerics import adjoint
 from minvol.diagnostics.report import Component, Diagnostics, Evidence, Verdict
-from minvol.diagnostics.samples import fresh_samples
+from minvol.diagnostics.samples import Pool
 from minvol.diagnostics.scattered import check_scattered
 from minvol.diagnostics.stability import Stability, check_stability
 from minvol.diagnostics.summary import Findings, summarise
@@ -81,12 +81,20 @@ def _test_rows(
     if not pace(0):
         return Exactness.none(k), Stability.unchecked(k)
     precision = np.broadcast_to(solved.precision, k)
+    pool = Pool(solved.S, float(precision.max()), rng)
     most = min(effort.scale, 4) * max(_LEAST_SAMPLES, _SAMPLES_PER_ROW * k)
-    samples = fresh_samples(solved.S, float(precision.max()), most, rng, pace.part(0, 0.05))
-    exactness = check_exactness(samples, precision, solved.has_offset, rng, pace.part(0.05, 0.3))
-    if exactness.pinned.all() and _is_accurate(solved, exactness) and effort is not THOROUGH:
-        return exactness, Stability.unchecked(k)
-    return exactness, check_stability(samples.S, rng, pace.part(0.3, 1))
+    # What a subset pins down, the whole does too, and for an easy problem a small one is enough.
+    sizes = [most // 8, most] if len(pool) > most // 4 and effort is not THOROUGH else [most]
+    for size in sizes:
+        checking = pace.part(0.1, 0.3) if size == most else pace.part(0, 0.1)
+        samples = pool.draw(size, checking.part(0, 0.2))
+        exactness = check_exactness(
+            samples, precision, solved.has_offset, pool.has_zero, rng, checking.part(0.2, 1)
+        )
+        is_exact = exactness.pinned.all() and _is_accurate(solved, exactness)
+        if pace.stopped or (is_exact and effort is not THOROUGH):
+            return exactness, Stability.unchecked(k)
+    return exactness, check_stability(samples, rng, pace.part(0.3, 1))
 
 
 def _is_accurate(solved: Solved, exactness: Exactness) -> bool:

@@ -16,7 +16,6 @@ from minvol.diagnostics.effort import Pace
 from minvol.diagnostics.numerics import gaussian, lengths
 from minvol.diagnostics.pinning import pinning_errors
 from minvol.diagnostics.rivals import have_rivals
-from minvol.diagnostics.samples import Samples
 
 _SURPRISE = 7.0  # chance may give these zeros once in e^7 solves
 _SEARCHED = 9.0  # a solve tries about e^9 hyperplanes for zeros as fine as float64's
@@ -38,12 +37,20 @@ class Exactness:
 
 
 def check_exactness(
-    samples: Samples, precision: Array, has_offset: bool, rng: np.random.Generator, pace: Pace
+    S: Array,
+    precision: Array,
+    has_offset: bool,
+    has_zero: bool,
+    rng: np.random.Generator,
+    pace: Pace,
 ) -> Exactness:
-    """`precision` is the level below which each row's entries were taken as zeros."""
-    S, k = samples.S, len(samples.S)
+    """S holds only fresh samples, and `has_zero` says whether a zero sample was left out.
+
+    `precision` is the level below which each row's entries were taken as zeros.
+    """
+    k = len(S)
     if has_offset:  # the offset is one more row, of ones, and b itself is one more sample
-        S = np.pad(S, ((0, 1), (0, int(samples.has_zero))))
+        S = np.pad(S, ((0, 1), (0, int(has_zero))))
         S[k] = 1
     candidates = np.flatnonzero(_beat_chance(S[:k], len(S) - 1, precision))
     if not len(candidates):

@@ -14,7 +14,7 @@ from minvol.diagnostics.effort import Pace, column_blocks
 from minvol.diagnostics.numerics import TINY, adjoint, lengths, spread
 
 _MAX_STEPS = 15
-_CHARGE = 5e-3  # the steps end once the leftover costs this little margin
+_CHARGE = 0.02  # the steps end once the leftover costs this little margin
 _ZEROS_PER_ROW = 3
 
 

@@ -98,7 +98,9 @@ def _tighten(
     budget = total = effort.scale * _BUDGET + _BUDGET_IN_STEPS * step_work((1, n, k), is_complex)
     size = max(1, _BATCH_ENTRIES // S.size)
     for start in range(0, len(pending), size):
-        if budget <= 0 or not pace(max(1 - budget / total, start / len(pending))):
+        # Once a row is refuted the status is known, and the other margins are worth less.
+        reserve = total - effort.scale * _BUDGET if found.refuted.any() else 0
+        if budget <= reserve or not pace(max(1 - budget / total, start / len(pending))):
             break
         rows = pending[start : start + size]
         B = gather(S, [np.flatnonzero(S[j] == 0) for j in rows], rows)

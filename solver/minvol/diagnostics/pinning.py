@@ -7,6 +7,10 @@ from minvol.diagnostics.effort import Pace
 from minvol.diagnostics.numerics import TINY, adjoint, gather, lengths, spread, squared
 
 _LEVEL_IN_DEVIATIONS = 10  # `precision` bounds the rounding error, whose deviation is less
+# Rows that fail on a few zeros get more, within this many multiplications plus those of a test
+# of this many rows on every sample.
+_BUDGET = 5e8
+_BUDGET_IN_ROWS = 3
 _BATCH_ENTRIES = 1 << 19
 
 
@@ -25,12 +29,14 @@ def pinning_errors(S: Array, rows: Array, precision: Array, pace: Pace) -> Array
     few = 3 * dimensions + 16 * m // max(1, np.count_nonzero(S, axis=1).min())
     some = spread(np.arange(m), few)
     all_in_a_plane = _examine(points.T[None, some], ones[None, some], resolution)[1][0]
-    for count in sorted({min(few, m), m}):
+    budget = _BUDGET + _BUDGET_IN_ROWS * m * dimensions**2
+    for count in sorted({min(few, m), min(4 * few, m), m}):
         size = max(1, _BATCH_ENTRIES // (count * dimensions))
         for start in range(0, len(rows), size):
-            if not pace(np.isfinite(errors).sum() / total):
-                return errors
             batch = rows[start : start + size]
+            budget -= len(batch) * count * dimensions**2 if count > few else 0
+            if budget < 0 or not pace(np.isfinite(errors).sum() / total):
+                return errors
             zeros = [np.flatnonzero(S[j] == 0) for j in batch]
             chosen = [spread(indices, count) for indices in zeros]
             B = gather(points, chosen, batch)

@@ -5,8 +5,6 @@ and at k = 2 they are all the zeros there are. They count if they clearly outnum
 proportional samples of every other direction.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from minvol.arrays import Array
@@ -20,40 +18,53 @@ _ON_AXIS = 0.9999  # a cosine; slight noise keeps a sample beside its axis
 _COMMON_AXES = 0.1  # the share of samples on axes from which even a pair on one counts
 
 
-@dataclass(frozen=True)
-class Samples:
-    """The samples that count, in the order of the data."""
+class Pool:
+    """The samples of S that are neither zero nor interpolated."""
 
-    S: Array  # with its rows rescaled to a similar typical size
-    has_zero: bool  # some sample was all zero
+    def __init__(self, S: Array, precision: float, rng: np.random.Generator) -> None:
+        self._S, self._rng, self._keys = S, rng, gaussian(rng, (_KEYS, len(S)), S)
+        self._tolerance = float(np.clip(30 * precision, 1e-7, 1e-4))
+        peaks, self._nonzeros = [], np.zeros(len(S), int)
+        for block in column_blocks(*S.shape):
+            peaks.append(np.abs(S[:, block]).max(axis=0))
+            self._nonzeros += np.count_nonzero(S[:, block], axis=1)
+        live = np.concatenate(peaks) > _SILENT_BELOW / S.shape[1]
+        usable = live & ~_is_interpolated(self._keys[0] @ S, min(3 * precision, 1e-5) + 1e-13)
+        self._usable = np.flatnonzero(usable if usable.any() else live)
+        self.has_zero = not live.all()
 
+    def __len__(self) -> int:
+        return len(self._usable)
 
-def fresh_samples(
-    S: Array, precision: float, most: int, rng: np.random.Generator, pace: Pace
-) -> Samples:
-    """Of about `most` samples, those that count. What a subset pins down, the whole does too."""
-    keys = gaussian(rng, (_KEYS, len(S)), S)
-    peaks = [np.abs(S[:, block]).max(axis=0) for block in column_blocks(*S.shape)]
-    live = np.concatenate(peaks) > _SILENT_BELOW / S.shape[1]
-    pace(0.2)
-    usable = live & ~_is_interpolated(keys[0] @ S, min(3 * precision, 1e-5) + 1e-13)
-    chosen = S.take(_choose(S, np.flatnonzero(usable if usable.any() else live), most, rng), axis=1)
-    # Heavy tails set a row's l1 norm, and would leave its ordinary entries tiny.
-    pace(0.5)
-    scales = np.sqrt(squared(chosen) @ lengths(chosen, 0) ** -2)
-    chosen /= np.maximum(scales, 1e-6 * scales.max())[:, None]
-    norms = lengths(chosen, 0)
-    tolerance = float(np.clip(30 * precision, 1e-7, 1e-4))
-    if len(S) == 2 and not np.iscomplexobj(S):  # directions crowd a circle, and meet by chance
-        tolerance = min(tolerance, 0.02 / len(norms))
-    directions = _refine(np.zeros(len(norms), int), np.abs(keys @ chosen) / norms, tolerance)
-    if directions.max() + 1 < len(norms):
-        copies = _refine(directions, np.log(norms)[None], tolerance)
-        on_axis = np.abs(chosen).max(axis=0) > _ON_AXIS * norms
-        chosen = chosen.take(_counted(directions, copies, on_axis), axis=1)
-    chosen /= np.median(norms)
-    pace(1)
-    return Samples(chosen, has_zero=not live.all())
+    def draw(self, most: int, pace: Pace) -> Array:
+        """Of about `most` samples, those that count, in order and with rows of similar size."""
+        chosen = self._S.take(self._choose(most), axis=1)
+        pace(0.4)
+        # Heavy tails set a row's l1 norm, and would leave its ordinary entries tiny.
+        scales = np.sqrt(squared(chosen) @ lengths(chosen, 0) ** -2)
+        chosen /= np.maximum(scales, 1e-6 * scales.max())[:, None]
+        norms, tolerance = lengths(chosen, 0), self._tolerance
+        if len(chosen) == 2 and not np.iscomplexobj(chosen):
+            tolerance = min(tolerance, 0.02 / len(norms))  # on a circle they would meet by chance
+        keys = np.abs(self._keys @ chosen) / norms
+        directions = _refine(np.zeros(len(norms), int), keys, tolerance)
+        pace(0.8)
+        if directions.max() + 1 < len(norms):
+            copies = _refine(directions, np.log(norms)[None], tolerance)
+            on_axis = np.abs(chosen).max(axis=0) > _ON_AXIS * norms
+            chosen = chosen.take(_counted(directions, copies, on_axis), axis=1)
+        chosen /= np.median(norms)
+        return chosen
+
+    def _choose(self, most: int) -> Array:
+        usable = self._usable
+        if len(usable) <= most:
+            return usable
+        chosen = np.zeros(self._S.shape[1], bool)
+        chosen[self._rng.choice(usable, most, replace=False)] = True
+        for j in np.flatnonzero(self._nonzeros * most < _KEPT_PER_ROW * len(usable)):
+            chosen[spread(usable[self._S[j, usable] != 0], _KEPT_PER_ROW)] = True  # a rare source
+        return np.flatnonzero(chosen)
 
 
 def _counted(directions: Array, copies: Array, on_axis: Array) -> Array:
@@ -74,17 +85,6 @@ def _is_interpolated(signal: Array, tolerance: float) -> Array:
     sizes, midway = np.abs(signal), np.zeros(len(signal), bool)
     midway[1:-1] = np.abs(np.diff(signal, 2)) <= tolerance * (sizes[:-2] + sizes[2:])
     return midway
-
-
-def _choose(S: Array, usable: Array, most: int, rng: np.random.Generator) -> Array:
-    if len(usable) <= most:
-        return usable
-    chosen = np.zeros(S.shape[1], bool)
-    chosen[rng.choice(usable, most, replace=False)] = True
-    for row in S:
-        if np.count_nonzero(row) * most < _KEPT_PER_ROW * len(usable):  # a rare source
-            chosen[spread(usable[row[usable] != 0], _KEPT_PER_ROW)] = True
-    return np.flatnonzero(chosen)
 
 
 def _refine(labels: Array, keys: Array, tolerance: float) -> Array:
