@@ -18,6 +18,7 @@ from numpy.typing import ArrayLike
 from minvol import Factorization, InputError, MinvolError
 from minvol.arrays import Array
 from minvol_client.connection import Connection
+from minvol_client.errors import ServerError
 from minvol_client.job import Job
 from minvol_client.upload import Form
 from minvol_formats import load_result
@@ -97,7 +98,7 @@ class Client:
         started = time.monotonic()
         try:
             while True:
-                job = self.job(job)
+                job = self._look_at(job)
                 if on_progress:
                     on_progress(job)
                 if job.has_ended:
@@ -139,6 +140,17 @@ class Client:
     def download(self, job: Job | str, file: IO[bytes], format: str = "npz") -> None:
         """Replace the content of an open file with the result, as `npz` or `mat`."""
         self._fetch(f"{_path(job)}/result", file, format=format)
+
+    def _look_at(self, job: Job | str) -> Job:
+        try:
+            return self.job(job)
+        except ServerError as error:
+            if error.status is not None and error.status < 500:
+                raise
+            known = job if isinstance(job, str) else job.id
+            raise ServerError(
+                f"{error} Job {known} is not lost: ask later.", error.status
+            ) from None
 
     def _fetch(self, path: str, file: IO[bytes], **query: str) -> None:
         def save(response: httpx.Response) -> None:

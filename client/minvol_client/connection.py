@@ -56,7 +56,9 @@ class Connection:
                 if error.status not in _PASSING:
                     raise error
             except httpx.TransportError as cause:
-                error = ServerError(f"Cannot reach {self.url}: {cause or type(cause).__name__}")
+                error = ServerError(
+                    f"Cannot reach {self.url}: {str(cause).rstrip('.') or type(cause).__name__}."
+                )
             if deadline is None:
                 deadline = time.monotonic() + self._patience
                 if self._patience:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from math import inf
 
 import numpy as np
 
@@ -21,25 +20,34 @@ def label(channel: int, names: Names | None) -> str:
     return f"{channel} ({quote(names[channel])})" if names else str(channel)
 
 
-def spelling(channel: int, names: Names | None) -> str:
-    """How `exclude` can name this channel and no other."""
-    for candidate in (names[channel] if names else "", str(channel)):
-        if re.fullmatch(r"[\w.-]+", candidate) and _meanings(candidate, inf, names) == {channel}:
-            return candidate
-    return f"index:{channel}"
+class _Lookup:
+    """The channels that an item of `exclude` could mean."""
 
+    def __init__(self, d: int, names: Names | None) -> None:
+        self._d = d
+        self._named: dict[int | str, set[int]] = {}
+        for channel, name in enumerate(names or ()):
+            self._named.setdefault(name, set()).add(channel)
 
-def _meanings(item: int | str, d: float, names: Names | None) -> set[int]:
-    number = re.fullmatch(r"(?:index:)?([0-9]{1,18})", str(item))
-    by_number = {int(number[1])} if number and int(number[1]) < d else set()
-    return by_number | {i for i, name in enumerate(names or ()) if name == item}
+    def meanings(self, item: int | str) -> list[int]:
+        number = re.fullmatch(r"(?:index:)?([0-9]{1,18})", str(item))
+        by_number = {int(number[1])} if number and int(number[1]) < self._d else set()
+        return sorted(by_number | self._named.get(item, set()))
+
+    def spelling(self, channel: int, name: str) -> str:
+        """How `exclude` can name this channel and no other."""
+        for candidate in (name, str(channel)):
+            if re.fullmatch(r"[\w.-]{1,40}", candidate) and self.meanings(candidate) == [channel]:
+                return candidate
+        return f"index:{channel}"
 
 
 def excluded_channels(wanted: Sequence[int | str], d: int, names: Names | None) -> Array:
     """A mask of the channels that `exclude` names."""
     mask = np.zeros(d, bool)
-    for item in set(wanted):
-        channels = sorted(_meanings(item, d, names))
+    lookup = _Lookup(d, names if wanted else None)
+    for item in dict.fromkeys(wanted):
+        channels = lookup.meanings(item)
         if len(channels) > 1:
             raise InputError(
                 f"exclude={quote(item)} could mean any of the channels "
@@ -118,7 +126,8 @@ def check_bookkeeping(
         return []
     if options.exclude is not None:
         return [f"{finding} It was kept, since exclude does not name it."]
-    wanted = ",".join(spelling(i, names) for i in suspects[:12])
+    lookup = _Lookup(len(matrix), names)
+    wanted = ",".join(lookup.spelling(i, names[i] if names else "") for i in suspects[:12])
     raise InputError(
         f"{finding} Give exclude={wanted} to leave that out, or exclude=none to keep it.", "exclude"
     )

@@ -23,7 +23,7 @@ from minvol_formats.table import (
 )
 
 _MOST_MEMBERS = 1000
-_LONGEST_HEADER = 10_000
+_LONGEST_READ = 1 << 20
 
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 
@@ -41,7 +41,8 @@ def read_npy(task: Task) -> Table:
 
 
 def read_npz(task: Task) -> Table:
-    with damage_refused(".npz"), zipfile.ZipFile(task.path) as archive:
+    with damage_refused(".npz"), task.path.open("rb") as file:
+        archive = zipfile.ZipFile(_Bounded(file))
         members = _members(archive)
         variables = [_variable(archive, name, member) for name, member in members.items()]
     chosen = choose(variables, task.options().variable, task.name)
@@ -93,14 +94,17 @@ def _variable(archive: zipfile.ZipFile, name: str, member: zipfile.ZipInfo) -> V
 
 
 class _Bounded:
-    """NumPy reads as long a header as the file claims before it checks that length."""
+    """NumPy reads a header, and zipfile a list of members, of whatever length the file claims."""
 
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
 
-    def read(self, size: int = 0, /) -> bytes:
-        if size > _LONGEST_HEADER:
-            raise ValueError("the header is too long")
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def read(self, size: int = -1, /) -> bytes:
+        if size > _LONGEST_READ:
+            raise ValueError("its header or its list of arrays is too long")
         return self._stream.read(size)
 
 

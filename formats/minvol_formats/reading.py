@@ -100,7 +100,7 @@ def read(
     notes = list(table.notes)
     if kept > n:
         notes.append(f"There are more channels ({kept}) than samples. {options.other_layout()}")
-    if table.places is not None:
+    if table.places is not None or names:  # a table, not a matrix that a program computed
         notes += check_bookkeeping(grid.load(), excluded, names, options)
     dropped = missing_samples(grid, excluded, options, partial(_position, table, names, by_rows))
     grid = grid.without(excluded, dropped)

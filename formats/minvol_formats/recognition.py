@@ -40,7 +40,11 @@ _OCTAVE = "In Octave, save it with: save -v7 X.mat X"
 _UNREAD = (
     (rb"# Created by Octave|# name: \w+\s+# type: ", "Octave's own text format", _OCTAVE),
     (rb"Octave-1-[LB]", "Octave's own binary format", _OCTAVE),
-    (rb"MATLAB \d\.\d MAT-file", "a .mat file that is damaged or cut short", "Save it again."),
+    (
+        rb"MATLAB \d\.\d MAT-file",
+        "a .mat file that is damaged or cut short",
+        "Save and send it again (with curl, use --data-binary and not -d).",
+    ),
     (rb"\xd0\xcf\x11\xe0", "an Excel workbook (.xls)", "Save the sheet as CSV."),
     (rb"\x89HDF|.{512}\x89HDF", "HDF5 that is not a v7.3 .mat file", _AS_NPY),
     (rb"\xff\xfe|\xfe\xff|([^\0]\0){8}", "UTF-16 or UTF-32 text", "Save it as UTF-8."),

@@ -3,7 +3,6 @@
 import io
 import json
 import platform
-import struct
 import zipfile
 from collections.abc import Iterator, Mapping
 from importlib.metadata import version
@@ -14,18 +13,16 @@ from typing import IO, Any, Literal
 import numpy as np
 
 from minvol import Factorization, InputError
-from minvol.arrays import Array, from_json
+from minvol.arrays import Array
 from minvol.result import ARRAY_NAMES
 from minvol_formats.grid import Grid
+from minvol_formats.matlab_writing import MOST_BYTES, mat_chunks
 from minvol_formats.table import damage_refused
 from minvol_formats.writing import array_chunks, as_grid
 
 ResultFormat = Literal["npz", "mat"]
 
 FORMAT_VERSION = 1  # raise it when a field changes meaning, and keep reading the earlier ones
-_MAT_MOST_BYTES = 2**31 - 4096
-_MI_INT8, _MI_INT32, _MI_UINT32, _MI_DOUBLE, _MI_MATRIX = 1, 5, 6, 9, 14
-_DOUBLE_CLASS, _COMPLEX_FLAG = 6, 0x800
 
 
 def versions() -> dict[str, str]:
@@ -42,9 +39,9 @@ def result_chunks(
     if form == "npz":
         return _npz(arrays, described)
     for name, array in arrays.items():
-        if prod(array.shape) * (16 if array.dtype.kind == "c" else 8) > _MAT_MOST_BYTES:
+        if prod(array.shape) * (16 if array.dtype.kind == "c" else 8) > MOST_BYTES:
             raise InputError(f"{name} is past the 2 GiB that a .mat can hold. Use npz.", "format")
-    return _mat(arrays, described)
+    return mat_chunks(described | {name: as_grid(array) for name, array in arrays.items()})
 
 
 def read_result(file: str | Path | IO[bytes]) -> tuple[dict[str, Any], dict[str, Array]]:
@@ -98,53 +95,3 @@ def _npz(arrays: Mapping[str, Array | Grid], description: dict[str, Any]) -> Ite
             with archive.open(f"{name}.npy", "w") as member:
                 np.save(member, np.asarray(value), allow_pickle=False)
     yield sink.take()
-
-
-def _mat(arrays: Mapping[str, Array | Grid], description: dict[str, Any]) -> Iterator[bytes]:
-    from scipy.io import savemat
-
-    fields = {name: _for_matlab(value) for name, value in description.items()}
-    start = io.BytesIO()
-    savemat(start, fields, long_field_names=True, oned_as="column")
-    yield start.getvalue()
-    for name, array in arrays.items():
-        yield from _mat_matrix(name, as_grid(array))
-
-
-def _for_matlab(value: Any) -> Any:
-    """Objects become structs, lists of objects struct arrays, and lists of text cell arrays."""
-    if value is None or (isinstance(value, list | dict) and not value):
-        return np.empty((0, 0))
-    if isinstance(value, dict):
-        if value.keys() == {"real", "imag"}:
-            return from_json(value)
-        return {name: _for_matlab(item) for name, item in value.items()}
-    if not isinstance(value, list):
-        return float(value) if type(value) is int else value
-    if isinstance(value[0], dict):
-        records = np.empty(len(value), [(name, object) for name in value[0]])
-        for index, item in enumerate(value):
-            records[index] = tuple(_for_matlab(item[name]) for name in value[0])
-        return records
-    return np.array(value, object if any(isinstance(item, str) for item in value) else float)
-
-
-def _element(kind: int, content: bytes) -> bytes:
-    return struct.pack("=II", kind, len(content)) + content + bytes(-len(content) % 8)
-
-
-def _mat_matrix(name: str, grid: Grid) -> Iterator[bytes]:
-    """One variable, a piece at a time: savemat would hold it in memory twice over."""
-    parts = [np.real, np.imag] if grid.dtype.kind == "c" else [np.real]
-    flags = _DOUBLE_CLASS | (_COMPLEX_FLAG if len(parts) == 2 else 0)
-    head = (
-        _element(_MI_UINT32, struct.pack("=II", flags, 0))
-        + _element(_MI_INT32, struct.pack("=ii", *grid.shape))
-        + _element(_MI_INT8, name.encode("ascii"))
-    )
-    part_bytes = 8 * prod(grid.shape)
-    yield struct.pack("=II", _MI_MATRIX, len(head) + len(parts) * (8 + part_bytes)) + head
-    for part in parts:
-        yield struct.pack("=II", _MI_DOUBLE, part_bytes)
-        for _, _, values in grid.mapped(part).transposed().row_major().tiles():
-            yield values.astype(np.float64, copy=False).tobytes()

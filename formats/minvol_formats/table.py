@@ -150,5 +150,6 @@ def damage_refused(kind: str) -> Iterator[None]:
         raise
     except Exception as error:
         raise InputError(
-            f"The {kind} file is damaged or cut short ({quote(error, 80)}). Save and send it again."
+            f"The {kind} file is damaged or cut short ({quote(error, 80)}). Save and send it again "
+            "(with curl, use --data-binary and not -d)."
         ) from error

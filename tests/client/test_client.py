@@ -75,6 +75,8 @@ def test_a_server_that_is_down_is_named():
         url = f"http://127.0.0.1:{reserved.getsockname()[1]}"
         with pytest.raises(ServerError, match=f"Cannot reach {url}"):
             Client(url, "key", patience=0.2).submit(TRUTH.X)
+        with pytest.raises(ServerError, match="Job abc is not lost"):
+            Client(url, "key", patience=0).wait("abc")
 
 
 def test_a_malformed_key_is_not_shown(server):

@@ -36,6 +36,11 @@ def test_data_frames_keep_their_names(parse, orient, wrapped):
     assert reading.source.channel_names == ("Fp1", "Fp2")
 
 
+def test_a_data_frames_time_column_is_refused(parse):
+    with pytest.raises(InputError, match="exclude=time"):
+        parse(FRAME.assign(time=range(4)).to_json(), layout="rows")
+
+
 def test_cells_are_matched_by_key_and_an_absent_one_is_missing(parse):
     text = '[{"a": 1, "b": 2}, {"b": 4, "a": 3}, {"b": 5}]'
     assert_array_equal(parse(text, layout="rows", missing="drop").matrix(), [[1, 3], [2, 4]])

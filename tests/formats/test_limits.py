@@ -3,6 +3,7 @@
 import json
 import struct
 import tracemalloc
+import zipfile
 import zlib
 from contextlib import contextmanager, suppress
 
@@ -79,6 +80,15 @@ def test_a_limit_is_named_before_memory_is_spent(parse, make, limits, limit):
     assert refusal.value.limit == limit
 
 
+def zip_of_many_names():
+    def write(file):
+        with zipfile.ZipFile(file, "w") as archive:
+            for index in range(6000):
+                archive.writestr(f"{index:0200}.npy", b"")
+
+    return saved(write)
+
+
 def mat_that_hides_zeros():
     plain = mat({"X": X})
     element = bytearray(plain[128:])
@@ -103,6 +113,7 @@ def sparse_with_a_wild_index():
     [
         lambda: claiming((1000, 10**5)),
         lambda: b"\x93NUMPY\x02\x00\xff\xff\xff\xff{",
+        zip_of_many_names,
         mat_that_hides_zeros,
         lambda: mat73(chunk_that_hides_zeros),
         sparse_with_a_wild_index,

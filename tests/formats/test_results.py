@@ -1,0 +1,75 @@
+"""Saved results open in other programs, and in every later minvol."""
+
+import io
+import json
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from scipy.io import loadmat
+
+from minvol import InputError
+from minvol_formats import load_result, result_chunks
+from minvol_formats.grid import Grid
+from tests.formats.writers import saved
+
+DESCRIPTION = {
+    "names": ["µV 1", "脳", "", 3],
+    "nested": {"rows": [{"ok": True, "margin": None}, {"ok": False, "margin": 0.25}]},
+    "witness": {"real": [1, 2], "imag": [0, -1]},
+    "gaps": [1.5, None],
+    "seed": 2**53 - 1,
+}
+MAT = b"".join(result_chunks("mat", {"b": np.arange(3.0)}, DESCRIPTION))
+
+
+def test_scipy_reads_the_mat():
+    found = loadmat(io.BytesIO(MAT), simplify_cells=True)
+    assert [found["names"][index] for index in (0, 1, 3)] == ["µV 1", "脳", 3]
+    assert found["nested"]["rows"][1] == {"ok": False, "margin": 0.25}
+    np.testing.assert_array_equal(found["witness"], [1, 2 - 1j])
+    np.testing.assert_array_equal(found["gaps"], [1.5, np.nan])
+    assert found["seed"] == 2**53 - 1
+
+
+@pytest.mark.skipif(not shutil.which("octave-cli"), reason="Octave is not installed")
+def test_octave_reads_the_mat(tmp_path):
+    (tmp_path / "fit.mat").write_bytes(MAT)
+    script = (
+        "load fit.mat; assert(b, [0; 1; 2]); assert(nested.rows(1).ok, true); "
+        "printf('%s|', names{1:2})"
+    )
+    command = ["octave-cli", "--no-history", "--eval", script]
+    assert subprocess.check_output(command, cwd=tmp_path).decode() == "µV 1|脳|"
+
+
+def test_an_array_too_large_for_mat_is_refused_before_any_byte():
+    with pytest.raises(InputError, match="Use npz"):
+        result_chunks("mat", {"S": Grid((100, 3_000_000), np.dtype(float), list)}, {})
+
+
+def first_version(**changes):
+    trace = dict.fromkeys(("objective", "primal_residual", "dual_residual", "seconds"), (0.0,))
+    description = {
+        "format_version": 1,
+        "status": "converged",
+        "criterion": "volume",
+        "notes": [],
+        "channel_names": ["a", "b"],
+        "diagnostics": None,
+        "trace": {"stage": ["ladmm"], **trace},
+    }
+    arrays = {"A": np.eye(2), "S": np.eye(2, 3), "W": np.eye(2), "b": np.ones(2)}
+    return io.BytesIO(saved(np.savez, description=json.dumps(description | changes), **arrays))
+
+
+def test_a_file_of_the_first_version_opens():
+    assert load_result(first_version()).transform([[3], [5]]).tolist() == [[2], [4]]
+
+
+def test_other_files_are_named():
+    with pytest.raises(InputError, match="later minvol"):
+        load_result(first_version(format_version=99))
+    with pytest.raises(InputError, match="not a factorization"):
+        load_result(io.BytesIO(saved(np.savez, X=np.eye(2))))
