@@ -27,6 +27,7 @@ RESULT_CONTENT: dict[str, Any] = {
     MEDIA_TYPES["json"]: {"schema": {"type": "object"}},
     MEDIA_TYPES["npz"]: _BINARY,
     MEDIA_TYPES["mat"]: _BINARY,
+    MEDIA_TYPES["csv"]: ARRAY_CONTENT[MEDIA_TYPES["csv"]],
 }
 
 

@@ -10,6 +10,7 @@ from typer.core import TyperGroup
 # because the solver and the server take a second to load.
 _COMMANDS = {
     "factorize": "minvol_cli.factorize",
+    "sweep": "minvol_cli.sweep",
     "serve": "minvol_cli.serve",
     "api": "minvol_cli.api",
     "worker": "minvol_cli.worker",

@@ -155,6 +155,13 @@ def test_only_a_fit_of_ones_own_can_be_applied(server, api, job):
     assert loadmat(fetch(api, diagnosis, "result?format=mat"))["local"].size
 
 
+def test_a_result_is_only_offered_in_formats_that_fit_it(api, job):
+    sweep = api.run("/v1/sweeps", json={"k": 3, "n": 50, "p": 0.3, "trials": 1})
+    assert pd.read_csv(fetch(api, sweep, "result?format=csv"))["trials"].tolist() == [1]
+    assert api.get(sweep["links"]["result"], params={"format": "npz"}).status_code == 422
+    assert "arrays/A" in api.get(job["links"]["result"], params={"format": "csv"}).json()["detail"]
+
+
 def test_notes_use_the_files_channel_numbers(api):
     X = np.vstack([TRUTH.X[:1] * 7, TRUTH.X, np.zeros(400)])
     result = api.run("/v1/factorizations?exclude=0", content=npy(X))["result"]

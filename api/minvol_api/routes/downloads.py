@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
+from minvol import InputError
 from minvol.options import Arguments
 from minvol_api.dependencies import OwnJob, TheService
 from minvol_api.exports import (
@@ -18,7 +19,9 @@ from minvol_api.exports import (
 from minvol_api.problems import NotFound, documented
 from minvol_api.results import load_result, require_result, result_response
 from minvol_api.routes import apply
+from minvol_api.sweeps import csv_response
 from minvol_formats import array_chunks, result_chunks
+from minvol_jobs.job import Kind
 
 router = APIRouter(tags=["results"])
 router.include_router(apply.router)
@@ -27,8 +30,8 @@ _INPUTS = ("X", "init")  # the user has these already, unless a simulation drew 
 
 
 class ResultExport(Arguments):
-    format: Literal["json", "npz", "mat"] = Field(
-        "json", description="npz and mat hold every array, whatever its size."
+    format: Literal["json", "npz", "mat", "csv"] = Field(
+        "json", description="npz and mat hold every array, whatever its size. csv is for a sweep."
     )
 
 
@@ -43,8 +46,17 @@ def get_result(
     """The result. In JSON an array of over 2 million entries is null, and a note gives its link."""
     if export.format == "json":
         return result_response(service, job)
+    if job.kind == Kind.SWEEP:
+        if export.format != "csv":
+            raise InputError("A sweep has no arrays. Use format=json or format=csv.", "format")
+        require_result(job)
+        return csv_response(service, job)
+    if export.format == "csv":
+        raise InputError(
+            "A CSV holds one array. Use /arrays/A?format=csv, or npz or mat.", "format"
+        )
     description, _ = load_result(service, job)
-    sent = () if job.kind == "simulation" else _INPUTS
+    sent = () if job.kind == Kind.SIMULATION else _INPUTS
     names = [name for name in job.array_names if name not in sent]
     opened = OpenArrays(service.store, {name: job.files[name] for name in names})
     chunks = result_chunks(export.format, opened.arrays, description | {"job": job.id})
