@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from minvol import Factorization
 from minvol.arrays import Array
-from minvol_plots.style import INK, WIDTH, label_positions, new_figure, show_phase, show_values
+from minvol_plots.style import INK, label_positions, new_figure, show_phase, show_values
 
 _MOST_CHANNEL_LABELS = 100
 _MIXED_UNITS = 1e3  # channels this far apart in size, with none between, are in other units
@@ -19,7 +19,7 @@ def draw(fit: Factorization) -> Figure:
     is_complex = np.iscomplexobj(atoms)
     title = "Atoms: how each component shows in each channel"
     height = 2.6 + min(max(0.22 * d, 1.6), max(0.115 * min(d, _MOST_CHANNEL_LABELS), 6))
-    figure = new_figure(title, height, WIDTH if is_complex or k > 6 else 7)
+    figure = new_figure(title, height)
     panels = figure.subplots(1, 2 if is_complex else 1, squeeze=False)[0]
     shown = np.abs(atoms) if is_complex else atoms
     show_values(panels[0], shown, "relative to the atom's largest entry", signed=not is_complex)

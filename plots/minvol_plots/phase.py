@@ -16,6 +16,7 @@ from minvol_plots.style import INK, VERMILION, label_positions, new_figure
 
 _AXES = {"n": "samples, n", "p": "share of nonzeros, p", "k": "components, k"}
 _MOST_PANELS = 9
+_LETTERS_ACROSS = {1: 62, 2: 48, 3: 30}  # that fit under a panel, by the panels in a row
 _MOST_COUNTS = 400  # text is slow to draw, and more would not fit
 
 
@@ -36,6 +37,7 @@ def draw(sweep: Sweep) -> Figure:
     panels = [figure.add_subplot(rows, columns, at + 1) for at in range(len(slices))]
     has_room = max(len(values[across]), len(values[up])) <= (20 if columns == 1 else 12)
     counted = has_room and spec.trials < 1000 and spec.cell_count <= _MOST_COUNTS
+    ticks, letters = [_number(x) for x in values[across]], _LETTERS_ACROSS[columns]
     for panel, value in zip(panels, slices, strict=True):
         cells = {
             (values[up].index(getattr(cell, up)), values[across].index(getattr(cell, across))): cell
@@ -43,7 +45,7 @@ def draw(sweep: Sweep) -> Figure:
             if getattr(cell, split) == value
         }
         _draw_cells(panel, cells, (len(values[up]), len(values[across])), counted)
-        label_positions(panel.xaxis, [_number(x) for x in values[across]], most=10 // columns + 1)
+        label_positions(panel.xaxis, ticks, most=max(1, letters // (1 + max(map(len, ticks)))))
         label_positions(panel.yaxis, [_number(y) for y in values[up]], most=12)
         panel.set(xlabel=_AXES[across], ylabel=_AXES[up], title=f"{split} = {_number(value)}")
 
@@ -68,7 +70,8 @@ def _number(value: float) -> str:
 
 
 def _describe(spec: SweepSpec) -> list[str]:
-    notes = [spec.field, spec.distribution, f"{spec.trials:,} trials a cell", f"seed {spec.seed}"]
+    noun = "trial" if spec.trials == 1 else "trials"
+    notes = [spec.field, spec.distribution, f"{spec.trials:,} {noun} a cell", f"seed {spec.seed}"]
     extras = spec.model_dump(include={"d", "snr_db", "condition_number"}, exclude_none=True)
     return notes + [f"{name} = {value:g}" for name, value in extras.items()]
 

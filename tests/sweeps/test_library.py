@@ -1,5 +1,6 @@
 import csv
 import io
+import multiprocessing
 import random
 
 import pytest
@@ -75,6 +76,17 @@ def test_the_result_does_not_depend_on_the_workers():
     shares = []
     assert untimed(sweep(**SMALL, workers=2, on_progress=shares.append)) == untimed(sweep(**SMALL))
     assert shares == [0.25, 0.5, 0.75, 1]
+
+
+def test_the_death_of_a_worker_is_an_error_and_not_a_hang():
+    before = set(multiprocessing.active_children())
+
+    def kill_a_worker(_):
+        for worker in list(set(multiprocessing.active_children()) - before)[:1]:
+            worker.kill()
+
+    with pytest.raises(minvol.MinvolError, match="died"):
+        sweep(k=4, trials=500, workers=2, on_progress=kill_a_worker)
 
 
 def test_a_trial_that_cannot_be_solved_is_not_recovered():

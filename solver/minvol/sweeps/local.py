@@ -5,14 +5,16 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from functools import partial
 from typing import Any
 
-from minvol.errors import InputError
+from minvol.errors import InputError, MinvolError
 from minvol.sweeps.cells import Sweep, Trial, summarise
 from minvol.sweeps.spec import SweepSpec
 from minvol.sweeps.trials import run_piece
+
+_PIECES_IN_HAND = 2000  # the pool keeps a future for each
 
 
 def sweep(
@@ -41,7 +43,13 @@ def _pieces(spec: SweepSpec, workers: int) -> Iterator[list[Trial]]:
         return
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _end_with_parent)
     try:
-        yield from pool.map(run, indices)
+        for start in indices[::_PIECES_IN_HAND]:
+            yield from pool.map(run, indices[start : start + _PIECES_IN_HAND])
+    except BrokenExecutor as error:
+        raise MinvolError(
+            "A worker process died. If memory ran out, use fewer workers. "
+            'In a script, call sweep under `if __name__ == "__main__":`.'
+        ) from error
     finally:
         pool.shutdown(cancel_futures=True)
 
