@@ -70,16 +70,19 @@ def ours(path, layout):
 def main(megabytes=100.0):
     print("| Text | loadtxt | minvol | Ratio |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "X.csv")
+        plain, path = Path(folder, "plain.csv"), Path(folder, "X.csv")
         for name, (channels, layout, spelling, is_complex) in PLAIN.items():
             text = plain_text(megabytes, channels, layout, spelling, is_complex)
-            path.write_text(text)
+            plain.write_text(text)
             dtype = complex if is_complex else float
-            peer = min(seconds(np.loadtxt, path, dtype, delimiter=",") for _ in range(2))
             variants = {f"... {how}": change for how, change in RESAVED.get(name, {}).items()}
             for title, change in {name: str, **variants}.items():
                 path.write_text(change(text), newline="")
-                taken = min(seconds(ours, path, layout) for _ in range(2))
+                turns = [
+                    (seconds(np.loadtxt, plain, dtype, delimiter=","), seconds(ours, path, layout))
+                    for _ in range(3)
+                ]
+                peer, taken = np.min(turns, axis=0)
                 print(f"| {title} | {peer:.2f} s | {taken:.2f} s | {taken / peer:.1f} |")
 
 

@@ -55,7 +55,7 @@ def as_flags(message: str, options: Iterable[str]) -> str:
 def _flag(name: str, field: FieldInfo, panel: str) -> inspect.Parameter:
     default = field.default
     if isinstance(default, list):
-        default = ",".join(map(str, default))
+        default = ", ".join(map(str, default))
     has_default = default is not None and not field.is_required()
     option = typer.Option(
         "--" + name.replace("_", "-"),

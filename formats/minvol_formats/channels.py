@@ -25,14 +25,19 @@ class _Lookup:
 
     def __init__(self, d: int, names: Names | None) -> None:
         self._d = d
-        self._named: dict[int | str, set[int]] = {}
+        self._named: dict[str, set[int]] = {}
+        self._folded: dict[str, set[int]] = {}
         for channel, name in enumerate(names or ()):
             self._named.setdefault(name, set()).add(channel)
+            self._folded.setdefault(name.casefold(), set()).add(channel)
 
     def meanings(self, item: int | str) -> list[int]:
         number = re.fullmatch(r"(?:index:)?([0-9]{1,18})", str(item))
         by_number = {int(number[1])} if number and int(number[1]) < self._d else set()
-        return sorted(by_number | self._named.get(item, set()))
+        if isinstance(item, int):
+            return list(by_number)
+        by_name = self._named.get(item) or self._folded.get(item.casefold(), set())
+        return sorted(by_number | by_name)
 
     def spelling(self, channel: int, name: str) -> str:
         """How `exclude` can name this channel and no other."""
@@ -42,8 +47,17 @@ class _Lookup:
         return f"index:{channel}"
 
 
-def excluded_channels(wanted: Sequence[int | str], d: int, names: Names | None) -> Array:
+def named_channels(wanted: Sequence[int | str], d: int, names: Names | None) -> list[int]:
+    """Every channel that `exclude` might mean. It refuses nothing."""
+    lookup = _Lookup(d, names if wanted else None)
+    return [channel for item in set(wanted) for channel in lookup.meanings(item)]
+
+
+def excluded_channels(
+    wanted: Sequence[int | str], d: int, names: Names | None, label_names: Names
+) -> Array:
     """A mask of the channels that `exclude` names."""
+    harmless = {"none", *(name.casefold() for name in label_names)}
     mask = np.zeros(d, bool)
     lookup = _Lookup(d, names if wanted else None)
     for item in dict.fromkeys(wanted):
@@ -55,7 +69,7 @@ def excluded_channels(wanted: Sequence[int | str], d: int, names: Names | None) 
                 f"channel number {channels[0]}.",
                 "exclude",
             )
-        if not channels and item != "none":
+        if not channels and str(item).casefold() not in harmless:
             known = f", or a name: {listing(map(quote, names))}" if names else ""
             raise InputError(
                 f"There is no channel {quote(item)} to exclude. "
@@ -110,10 +124,10 @@ def _first(mask: Array, channels: slice, samples: slice) -> tuple[int, int]:
 
 
 def check_bookkeeping(
-    matrix: Array, excluded: Array, names: Names | None, options: FileOptions
+    grid: Grid, excluded: Array, names: Names | None, options: FileOptions
 ) -> list[str]:
     """Refuse channels that are time, a row number or a total. With `exclude`, note them."""
-    if suspects := [i for i in _ramp_channels(matrix) if not excluded[i]]:
+    if suspects := _ramp_channels(grid, excluded):
         finding = (
             f"Channel {label(suspects[0], names)} is an even ramp"
             if len(suspects) == 1
@@ -126,20 +140,23 @@ def check_bookkeeping(
         return []
     if options.exclude is not None:
         return [f"{finding} It was kept, since exclude does not name it."]
-    lookup = _Lookup(len(matrix), names)
+    lookup = _Lookup(grid.shape[0], names)
     wanted = ",".join(lookup.spelling(i, names[i] if names else "") for i in suspects[:12])
     raise InputError(
         f"{finding} Give exclude={wanted} to leave that out, or exclude=none to keep it.", "exclude"
     )
 
 
-def _ramp_channels(matrix: Array) -> list[int]:
-    if matrix.shape[1] < _SHORTEST_RAMP:
+def _ramp_channels(grid: Grid, excluded: Array) -> list[int]:
+    cleared = excluded | (grid.shape[1] < _SHORTEST_RAMP)
+    for channels, _, values in grid.tiles():  # a channel that both rises and falls is none
+        with np.errstate(all="ignore"):
+            steps = np.diff(values[:, :64].real, axis=1)
+        cleared[channels] |= (steps > 0).any(axis=1) & (steps < 0).any(axis=1)
+    if cleared.all():
         return []
-    with np.errstate(all="ignore"):
-        steps = np.diff(matrix[:, :32].real, axis=1)
-    turns = (steps > 0).any(axis=1) & (steps < 0).any(axis=1)
-    return [int(i) for i in np.flatnonzero(~turns) if is_ramp(matrix[i])]
+    matrix = grid.load()
+    return [int(i) for i in np.flatnonzero(~cleared) if is_ramp(matrix[i])]
 
 
 def is_ramp(values: Array) -> bool:

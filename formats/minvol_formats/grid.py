@@ -118,7 +118,10 @@ class Grid:
         def tiles() -> Iterator[Tile]:
             done = 0
             for old_rows, old_columns, values in self.stored_tiles():
-                kept = values[~outer[old_rows]][:, ~inner[old_columns]]
+                kept = values
+                for axis, unwanted in enumerate((outer[old_rows], inner[old_columns])):
+                    if unwanted.any():
+                        kept = kept.compress(~unwanted, axis)
                 if kept.size:
                     top, left = divmod(done, width)
                     yield slice(top, top + len(kept)), slice(left, left + kept.shape[1]), kept

@@ -89,7 +89,7 @@ def read(
     grid = (table.grid.transposed() if by_rows else table.grid).native()
     names = table.column_names if by_rows else table.row_names
     d, n = grid.shape
-    excluded = excluded_channels(options.exclude or (), d, names)
+    excluded = excluded_channels(options.exclude or (), d, names, table.label_names)
     kept = d - int(np.count_nonzero(excluded))
     options.check_shape(kept, n)
     if table.doubt:
@@ -100,8 +100,8 @@ def read(
     notes = list(table.notes)
     if kept > n:
         notes.append(f"There are more channels ({kept}) than samples. {options.other_layout()}")
-    if table.places is not None or names:  # a table, not a matrix that a program computed
-        notes += check_bookkeeping(grid.load(), excluded, names, options)
+    if table.place or names:  # a table, not a matrix that a program computed
+        notes += check_bookkeeping(grid, excluded, names, options)
     dropped = missing_samples(grid, excluded, options, partial(_position, table, names, by_rows))
     grid = grid.without(excluded, dropped)
     if lost := n - grid.shape[1]:
@@ -148,7 +148,6 @@ def _merged(outside: Mapping[str, Any], inside: Mapping[str, Any]) -> dict[str, 
 def _position(table: Table, names: Names | None, by_rows: bool, channel: int, sample: int) -> str:
     row, column = (sample, channel) if by_rows else (channel, sample)
     place = f"row {row}, column {column}, counting from 0"
-    if table.places is not None:
-        lines, fields = table.places
-        place += f" (line {lines[row]}, field {fields[column]} of the file)"
+    if table.place:
+        place += f" ({table.place(row, column)} of the file)"
     return f"{place}, in channel {quote(names[channel])}" if names else place

@@ -1,6 +1,6 @@
 """What the reader of every format is given and gives back, and the refusals that they share."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from math import prod
@@ -9,7 +9,6 @@ from typing import Any
 from unicodedata import normalize
 
 from minvol import InputError
-from minvol.arrays import Array
 from minvol_formats.grid import Grid
 from minvol_formats.limits import Limits
 from minvol_formats.options import FileOptions
@@ -40,10 +39,11 @@ class Table:
     grid: Grid
     row_names: Names | None = None
     column_names: Names | None = None
+    label_names: Names = ()  # of columns that are labels, so that excluding one is no error
     variable: str | None = None
     notes: tuple[str, ...] = ()
     arguments: Mapping[str, Any] = field(default_factory=dict)  # options in the file itself
-    places: tuple[Array, Array] | None = None  # in text, each row's line and each column's field
+    place: Callable[[int, int], str] | None = None  # in text, where a row and a column are
     doubt: InputError | None = None  # raised unless the shape shows a likelier cause
 
 

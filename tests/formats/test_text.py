@@ -114,6 +114,7 @@ HEADER, BODY = SAMPLES["header"][0].split("\n", 1)
         ("My long title\n" + pd.DataFrame(X.T).to_string(), None),
         ("Rate: 256 Hz\n" + pd.DataFrame(X.T, list("abcdef")).to_string(), None),
         ("A title, in, three\n" + pd.DataFrame(X.T, list("abcdef")).to_csv(), None),
+        (FRAME.assign(day="05.01.2024").to_csv(index=False), NAMES),
         (f"Subject,12\nRate,256\n{HEADER}\n{BODY}", NAMES),
         (f"{HEADER}\nuV,uV,mV\n{BODY}", NAMES),
         (f"Front,,Top\n{HEADER}\n{BODY}", NAMES),
@@ -171,6 +172,8 @@ def test_what_first_appears_late_is_still_understood(parse):
     plain = "5;3\n-1;7\n" * 40_000
     assert parse(plain + "2,5;1\n", layout="rows").matrix()[0, -1] == 2.5
     assert parse(plain + "2+1i;1\n", layout="rows").matrix()[0, -1] == 2 + 1j
+    with pytest.raises(InputError, match=r"row 80000, column 1.*line 80002, field 2"):
+        parse(plain + "# gap\n2;NA\n", layout="rows")
     with pytest.raises(InputError, match="line 80001 has 3 fields"):
         parse(plain + "2;1;4\n", layout="rows")
 
@@ -292,6 +295,24 @@ def test_a_ramp_is_refused_unless_exclude_is_given(parse, times):
         assert_array_equal(reading.matrix(), signals)
         assert reading.source.channel_names == ("a", "b")
     assert parse(text, layout="rows", exclude="none").source.shape == (3, 300)
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        [0, "stim", 0, 0, "stim", 2],
+        ["12%"] * 6,
+        ["05.01.2024"] * 6,
+        [f"10:00:0{second}" for second in range(6)],
+        ["#REF!", 1, 2, 3, 4, np.inf],
+    ],
+)
+@pytest.mark.parametrize("place", [0, 3])
+def test_an_excluded_column_may_hold_anything(parse, column, place):
+    frame = FRAME.copy()
+    frame.insert(place, "Marker", column)
+    for text in (frame.to_csv(index=False), inserted("# cell by cell")(frame.to_csv(index=False))):
+        assert_array_equal(parse(text, layout="rows", exclude="marker").matrix(), X)
 
 
 def test_the_layout_is_named_before_what_follows_from_it(parse):

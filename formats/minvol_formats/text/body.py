@@ -1,8 +1,8 @@
 """The rows of data. NumPy parses each block that it can, and the rest goes cell by cell."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from math import isnan
+from math import isnan, nan
 
 import numpy as np
 
@@ -21,19 +21,21 @@ _BLOCK_CHARACTERS = 1 << 18
 @dataclass
 class Block:
     values: Array
-    lines: Array  # the number of each row's line
+    lines: Sequence[int]  # the number of each row's line
     labels: list[str] = field(default_factory=list)
     empty_lines: list[int] = field(default_factory=list)  # that have separators
 
 
 class Body:
-    def __init__(self, heading: Heading, keep_labels: bool) -> None:
+    def __init__(self, heading: Heading, by_rows: bool, unread: set[int]) -> None:
+        """The `unread` columns are about to be excluded, so they may hold anything."""
+        self._by_rows, self._unread = by_rows, unread
         self._heading = heading
         self._first = heading.rows[0]
         self._dialect = self._first.dialect
         self._labels = heading.label_columns
-        self._name_column = min(self._labels) if self._labels and keep_labels else None
-        self._quick = QuickParser(heading)
+        self._name_column = min(self._labels) if self._labels and not by_rows else None
+        self._quick = QuickParser(heading, unread)
 
     def blocks(self, text: str) -> Iterator[Block]:
         start, number = self._first.line.offset, self._first.line.number
@@ -52,7 +54,7 @@ class Body:
         values = self._quick.parse(piece)
         if values is None:
             return None
-        block = Block(values, np.arange(number, number + len(values)))
+        block = Block(values, range(number, number + len(values)))
         if self._name_column == 0:
             block.labels = [self._dialect.glimpse(line)[0] for line in piece.split("\n")]
         elif self._name_column is not None:
@@ -60,7 +62,7 @@ class Body:
         return block
 
     def _by_cell(self, piece: str, first_number: int) -> Block:
-        block = Block(np.empty(0), np.empty(0))
+        block = Block(np.empty(0), [])
         rows, numbers = [], []
         for item in split_lines(piece, first_number):
             number, line = item.number, item.text
@@ -76,7 +78,7 @@ class Body:
                 if self._name_column is not None:
                     block.labels.append(cells[self._name_column])
         block.values = np.array(rows).reshape(len(rows), self._heading.width - len(self._labels))
-        block.lines = np.array(numbers, int)
+        block.lines = numbers
         return block
 
     def refuse_commented_row(self, line: str, number: int) -> None:
@@ -118,9 +120,9 @@ class Body:
                 except ValueError:
                     pass
             value = parse_number(cell, decimal, declared)
-            if value is None:
+            if value is None and column not in self._unread:
                 raise self._not_a_number(cell, number, column)
-            values.append(value)
+            values.append(nan if value is None else value)
         return values
 
     def _check_label(self, cell: str, number: int, column: int) -> None:
@@ -140,6 +142,8 @@ class Body:
         hints = [advice(cell)]
         if number == self._first.line.number and not names:
             hints.append("If that line is a header, give header=true.")
+        if self._by_rows:
+            hints.append("To do without that column, give it as exclude.")
         if column == 0:
             hints.append("If the first column is labels, give row_labels=true.")
         return InputError(" ".join([message, *hints]))

@@ -20,6 +20,7 @@ _GROUPED = {
     ",": re.compile(r"[+-]?[1-9]\d{0,2}(?P<groups>(?:[.'\s]\d{3})+)(?P<fraction>,\d+)?"),
 }
 _QUANTITY = re.compile(r"[-+(<>~$€£\s]*+[.,]?\d[\d.,\s]*+(?:[^\W\d_]{0,3}|[-%°)$€£]|°[CF])")
+_DOTTED_DATE = re.compile(r"\d{1,4}\.\d\d?\.\d")
 _LONGEST_NUMBER = 400
 
 
@@ -67,7 +68,7 @@ def kind_of(cell: str, decimal: str) -> Kind:
 
 def is_quantity(cell: str) -> bool:
     """Whether this is a number with something about it, such as `12%`, `(3.5)` or `1.5 mV`."""
-    return _QUANTITY.fullmatch(cell.strip()) is not None
+    return bool(_QUANTITY.fullmatch(cell.strip())) and not _DOTTED_DATE.match(cell.strip())
 
 
 def is_whole(cell: str) -> bool:

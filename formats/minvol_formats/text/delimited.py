@@ -1,13 +1,16 @@
 """Delimited text, as NumPy, pandas, MATLAB, Octave, R, Julia and spreadsheets write it."""
 
 import re
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain, islice
 
 import numpy as np
 
 from minvol import InputError
 from minvol.arrays import Array
-from minvol_formats.channels import TOTAL
-from minvol_formats.grid import Grid
+from minvol_formats.channels import TOTAL, named_channels
+from minvol_formats.grid import Grid, Tile
 from minvol_formats.table import Table, Task, as_names, listing, matrix_shape, plural, quote
 from minvol_formats.text.body import Block, Body
 from minvol_formats.text.dialect import Dialect, find_dialect, refuse_if_thousands
@@ -36,7 +39,14 @@ def read_delimited(task: Task) -> Table:
     refuse_if_thousands(heading.values(), text, dialect)
     if margin:
         heading.notes.append(f"Skipped {plural(margin, 'empty column')} at the left.")
-    body = Body(heading, keep_labels=options.layout == "columns")
+    by_rows, labels = options.layout == "rows", sorted(heading.label_columns)
+    fields = np.delete(np.arange(heading.width), labels)
+    header = heading.names or []
+    names = as_names([header[j] for j in fields]) if header and by_rows else None
+    label_names = tuple(header[j] for j in labels) if header else ()
+    wanted = options.exclude or ()
+    unread = fields[named_channels(wanted, len(fields), names)] if by_rows else fields[:0]
+    body = Body(heading, by_rows, set(unread.tolist()))
     for comment in comments:
         body.refuse_commented_row(comment.text, comment.number)
 
@@ -46,17 +56,13 @@ def read_delimited(task: Task) -> Table:
         blocks.append(block)
         entries += block.values.size
         task.limits.check("entries", entries)
-    values = _with_precision(np.concatenate([block.values for block in blocks]), heading)
-    matrix_shape(values.shape, task)
-    numbers = np.concatenate([block.lines for block in blocks])
-    fields = np.delete(np.arange(heading.width), sorted(heading.label_columns))
-    names = heading.names if options.layout == "rows" else None
     return Table(
-        Grid.of(values),
+        _joined(blocks, heading, task),
         row_names=as_names([label for block in blocks for label in block.labels]),
-        column_names=as_names([names[j] for j in fields] if names else []),
-        notes=(*heading.notes, *_notes(heading, blocks, int(numbers[-1]), options.layout)),
-        places=(numbers, fields + margin + 1),
+        column_names=names,
+        label_names=label_names,
+        notes=(*heading.notes, *_notes(heading, blocks, options.layout)),
+        place=partial(_place, blocks, fields + margin + 1),
         doubt=heading.doubt or _total_among_samples(text, heading, options.layout),
     )
 
@@ -84,21 +90,39 @@ def _total_among_samples(text: str, heading: Heading, layout: str) -> InputError
     return InputError(f"The last {place}, {quote(label)}, is a summary and no sample. Delete it.")
 
 
-def _with_precision(values: Array, heading: Heading) -> Array:
-    """Julia marks single precision in every cell, and the solver needs to know of it."""
-    if all(_JULIA_SINGLE.fullmatch(cell) for row in heading.rows for cell in row.cells):
-        with np.errstate(over="ignore"):
-            return values.astype(np.complex64 if np.iscomplexobj(values) else np.float32)
-    return values
+def _joined(blocks: list[Block], heading: Heading, task: Task) -> Grid:
+    """The blocks as they lie: copying them into one array would take as long as parsing them."""
+    shape = matrix_shape((sum(len(b.lines) for b in blocks), blocks[0].values.shape[1]), task)
+    is_complex = any(np.iscomplexobj(block.values) for block in blocks)
+    # Julia marks single precision in every cell, and the solver needs to know of it.
+    is_single = all(_JULIA_SINGLE.fullmatch(cell) for row in heading.rows for cell in row.cells)
+    dtype = np.result_type(np.float32 if is_single else np.float64, 1j if is_complex else 1.0)
+
+    def tiles() -> Iterator[Tile]:
+        top = 0
+        for block in blocks:
+            if block.lines:
+                with np.errstate(over="ignore"):
+                    values = block.values.astype(dtype, copy=False)
+                yield slice(top, top + len(values)), slice(0, shape[1]), values
+                top += len(values)
+
+    return Grid(shape, dtype, tiles)
 
 
-def _notes(heading: Heading, blocks: list[Block], last_line: int, layout: str) -> list[str]:
+def _place(blocks: list[Block], fields: Array, row: int, column: int) -> str:
+    line = next(islice(chain.from_iterable(block.lines for block in blocks), row, None))
+    return f"line {line}, field {fields[column]}"
+
+
+def _notes(heading: Heading, blocks: list[Block], layout: str) -> list[str]:
     notes = []
     names = heading.names or [""] * (max(heading.text_columns, default=0) + 1)
     unused = sorted(heading.text_columns - ({0} if layout == "columns" else set()))
     if unused:
         columns = listing(quote(names[j]) if names[j] else f"field {j + 1}" for j in unused)
         notes.append(f"Took these columns as labels, since they hold no number: {columns}.")
+    last_line = max(block.lines[-1] for block in blocks if block.lines)
     if empty := [n for block in blocks for n in block.empty_lines if n < last_line]:
         notes.append(f"Skipped rows of empty cells inside the data, on lines {listing(empty)}.")
     return notes

@@ -1,6 +1,7 @@
 """Blocks of rows that NumPy's parser can take whole. It is never left to guess: in doubt, None."""
 
 import re
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,13 @@ _COMMENT = re.compile(r"\n[ \t]*+[#%/]")
 _NUMBER = re.compile(r'\n[ "]*+[-+]?[\d.,]++(?:[eE][-+]?\d+)?[ "]*+\n')
 
 
+def _nothing(_: str) -> float:
+    return np.nan
+
+
 class QuickParser:
-    def __init__(self, heading: Heading) -> None:
-        self._heading = heading
+    def __init__(self, heading: Heading, unread: set[int]) -> None:
+        self._heading, self._unread = heading, unread
         self._dialect = heading.rows[0].dialect
         self._surplus = heading.rows[0].fields - heading.width  # trailing separators
         self._has_gaps = False
@@ -42,6 +47,7 @@ class QuickParser:
         lines = plain.split("\n")
         labels: dict[int, list[str]] = {column: [] for column in self._heading.label_columns}
         converters: dict[Any, Any] = {column: found.append for column, found in labels.items()}
+        converters |= dict.fromkeys(self._unread, _nothing)
         try:
             values = np.loadtxt(
                 lines,
@@ -82,8 +88,12 @@ class QuickParser:
 
     def _filled(self, plain: str) -> str:
         """With NaN for each NA and empty cell."""
-        lines = f"\n{plain}\n".replace("NA", "NAN")
-        if mark := self._dialect.separator:
-            for before, after in (mark, mark), (mark, mark), ("\n", mark), (mark, "\n"):
-                lines = lines.replace(before + after, f"{before}nan{after}")
-        return lines[1:-1]
+        if "N" in plain:
+            plain = plain.replace("NA", "NAN")
+        if self._dialect.separator is None:
+            return plain
+        codes = np.frombuffer(f"\n{plain}\n".encode(), np.uint8)
+        is_boundary = (codes == ord(self._dialect.separator)) | (codes == ord("\n"))
+        gaps = np.flatnonzero(is_boundary[:-1] & is_boundary[1:]).tolist()
+        raw = codes[1:-1].tobytes()
+        return b"nan".join(raw[a:b] for a, b in pairwise([0, *gaps, len(raw)])).decode()
