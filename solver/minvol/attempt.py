@@ -6,20 +6,22 @@ from functools import cached_property
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.descent import descend
 from minvol.errors import InputError
-from minvol.exactness import Judge
-from minvol.frame import Frame
 from minvol.linalg import complement, unit_rows
 from minvol.monitor import Run
-from minvol.rotation import rotate
-from minvol.search import search, step_work
-from minvol.snap import snap
-from minvol.view import View, even_out, sample_view, whole_view
-from minvol.zero_level import ZeroLevel
+from minvol.prepare.frame import Frame
+from minvol.prepare.view import View, even_out, sample_view, whole_view
+from minvol.prepare.zero_level import ZeroLevel
+from minvol.stages.descent import descend
+from minvol.stages.exactness import Judge
+from minvol.stages.rivals import sparsen
+from minvol.stages.rotation import rotate
+from minvol.stages.search import search, step_work
+from minvol.stages.snap import refit, snap
 
 _SAMPLES_PER_ATOM = 60
 _FEWEST_SAMPLES = 1200
+_STALLED = 1e-4
 _WIDE_ENTRIES = 4_000_000
 _SEARCH_WORK = 1e8
 _SEARCH_WORK_WHEN_SCARCE = 1e9
@@ -68,12 +70,24 @@ class Attempt:
     def borrow(self, other: "Attempt", first: float, wide: bool) -> None:
         """Snap from the rows of another frame's attempt, and keep them if more are exact."""
         before, rows = (self.W, self.units), self.exact_rows
-        unmixer = other.frame.unmixer(other.W[: other.frame.k])
-        self.W = self.frame.embed(unmixer, other.frame.offset(other.W))
-        self.units = np.zeros_like(self.units)
+        self.take_over(other)
+        self.units[:] = 0
         self.snap(first, wide)
         if self.exact_rows <= rows:
             self.W, self.units = before
+
+    def take_over(self, other: "Attempt") -> None:
+        k = self.frame.k
+        self.W = self.frame.embed(other.frame.unmixer(other.W[:k]), other.frame.offset(other.W))
+        self.units = np.zeros(self.frame.size)
+        self.units[:k] = other.units[:k]
+
+    def is_zero_at(self, point: Array) -> bool:
+        """Whether there are exact rows, and all of them are zero at this value of X."""
+        rows = self.W[self.units > 0]
+        levels = self.units[self.units > 0] * self.frame.gains(rows) * self._zero.typical_size
+        values = np.abs(rows @ self.frame.coordinates(point[:, None]))[:, 0]
+        return bool(len(rows) and np.all(values <= levels))
 
     def rotate(self) -> None:
         """Start afresh."""
@@ -92,9 +106,13 @@ class Attempt:
     def snap(self, first: float, wide: bool = False) -> None:
         if not self.is_exact and (judge := self.judge(wide)):
             W, rows = judge.view.inward(self.W), np.flatnonzero(self.free)
-            W, reached = snap(judge.view, W, rows, judge.floors(W), first, self._run)
-            if len(reached):
-                self._adopt(judge.view, W, judge.units(W, reached, shortcut=True))
+            floors = judge.floors(W)
+            W, reached = snap(judge.view, W, rows, floors, first, self._run)
+            units = judge.units(W, reached, shortcut=True)
+            # A row can stall on the zeros that it shares with one much spikier source.
+            stalled = reached[units[reached] == 0]
+            stalled = refit(judge.view.Z, W, stalled, _STALLED, floors)
+            self._adopt(judge.view, W, units + judge.units(W, stalled))
 
     def search(self) -> None:
         size, n = self.frame.size, self.frame.n
@@ -131,7 +149,9 @@ class Attempt:
             return
         if not settled.all() and np.linalg.svd(rows, compute_uv=False)[-1] < 1e-4:
             rows[~settled] = complement(rows[settled])
-        self.W, self.units = view.outward(rows), self.units + units
+        self.units = self.units + units
+        floors = Judge(view, self._zero).floors(rows)
+        self.W = view.outward(sparsen(view, rows, np.flatnonzero(self.units), floors))
 
 
 def _is_plainly_noisy(view: View, W: Array) -> bool:

@@ -6,21 +6,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from minvol.channels import survey
 from minvol.diagnostics.assess import Solved, assess
 from minvol.diagnostics.diagnose import local_status
 from minvol.diagnostics.report import LocalStatus
 from minvol.errors import InputError
 from minvol.factors import Factors, build_factors, relative_residual
-from minvol.frame import build_frames
 from minvol.monitor import Monitor, Run
 from minvol.options import Options
+from minvol.prepare.channels import survey
+from minvol.prepare.frame import build_frames
+from minvol.prepare.zero_level import ZeroLevel
 from minvol.progress import OnProgress
 from minvol.result import Criterion, Factorization
 from minvol.strategy import Answer, solve
 from minvol.threads import open_team
 from minvol.validation import as_numeric, check_shape
-from minvol.zero_level import ZeroLevel
 
 _CLEARLY_SHARP = 0.5  # a strain; rows stop being sharp near 0.8
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.frame import Frame
 from minvol.kernels.zeros import clear_zeros
 from minvol.linalg import adjoint, row_norms, squared
+from minvol.prepare.frame import Frame
+from minvol.prepare.zero_level import ZeroLevel
 from minvol.threads import Team
-from minvol.zero_level import ZeroLevel
 
 
 @dataclass(frozen=True, eq=False)

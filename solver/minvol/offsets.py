@@ -3,32 +3,44 @@
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.frame import Frame
 from minvol.linalg import squared
+from minvol.prepare.frame import Frame
 
 _MOST_SAMPLES = 20_000
 _DEVIATIONS = 4.5
 
 
-def may_have_offset(centred: Frame) -> bool:
+def may_have_offset(frame: Frame) -> bool:
     """Whether the mean is too far from zero for chance, or so near that it was subtracted."""
-    k = centred.k
-    distance = centred.n * squared(centred.whitener @ centred.origin).sum()
-    return bool(distance > k + _DEVIATIONS * np.sqrt(2 * k) + 10 or distance < 1e-4 * k)
+    return _is_far(frame) or _mean_statistic(frame) < 1e-4 * frame.k
 
 
 def clearly_has_offset(frame: Frame, W: Array) -> bool:
-    """Whether some source is clearly more often near its learned zero than near X = 0's.
+    """Whether some source is clearly more often near its learned zero than near its value at X = 0.
 
     A lower objective would not show it: a one-sided source gains from a spurious offset.
     """
     samples = frame.read(slice(None, None, -(-frame.n // _MOST_SAMPLES)))
-    rows = W[: frame.k]
-    with_offset = np.abs(rows @ frame.coordinates(samples))
-    reach = np.quantile(with_offset, 0.2, axis=1, keepdims=True)
-    near_offset = np.sum(with_offset <= reach, axis=1)
-    near_origin = np.sum(np.abs(frame.unmixer(rows) @ samples) <= reach, axis=1)
-    # Fitting puts about k samples at a row's own zero.
-    lead = near_offset - near_origin - min(frame.size, samples.shape[1] / 10)
-    significant = lead > _DEVIATIONS * np.sqrt(near_offset + near_origin)
-    return bool(np.any(significant & (near_origin < 0.6 * near_offset)))
+    rows, m = W[: frame.k], samples.shape[1]
+    with_offset = np.sort(np.abs(rows @ frame.coordinates(samples)))
+    without = np.abs(frame.unmixer(rows) @ samples)
+    if np.any(without.min(axis=1) > with_offset[:, -1]):
+        return True
+    fitted = min(frame.size, m - 1)  # fitting alone puts this many samples at a row's zero
+    near_zero = (m - fitted) // 5
+    near_origin = np.sum(without <= with_offset[:, [fitted + near_zero]], axis=1)
+    clear = near_zero - near_origin > _DEVIATIONS * np.sqrt(near_zero + near_origin)
+    clear &= near_origin < 0.6 * near_zero
+    if not _is_far(frame):
+        # Centred data is as its owner wants it, unless centring moved a sparse source's zero.
+        clear &= with_offset[:, m // 2] < 0.3 * with_offset.mean(axis=1)
+    return bool(clear.any())
+
+
+def _is_far(frame: Frame) -> bool:
+    return bool(_mean_statistic(frame) > frame.k + _DEVIATIONS * np.sqrt(2 * frame.k) + 10)
+
+
+def _mean_statistic(frame: Frame) -> float:
+    """About chi-squared with k degrees of freedom, if the samples have mean zero."""
+    return float(frame.n * squared(frame.whitener @ frame.origin).sum())

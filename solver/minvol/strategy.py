@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from minvol.arrays import Array
 from minvol.attempt import Attempt
-from minvol.frame import Frame
 from minvol.monitor import Run
 from minvol.offsets import clearly_has_offset, may_have_offset
 from minvol.options import Options
+from minvol.prepare.frame import Frame
+from minvol.prepare.zero_level import ZeroLevel
 from minvol.result import Status
 from minvol.volume import minimise_volume
-from minvol.zero_level import ZeroLevel
 
 _WIDTHS = (0.3, 0.1, 0.03)
 
@@ -34,6 +34,8 @@ def solve(frames: list[Frame], zero: ZeroLevel, options: Options, run: Run) -> A
     all_free = not attempt.units.any()
     converged = minimise_volume(attempt, options, run)
     status = Status.CONVERGED if converged else run.monitor.halted or Status.ITERATION_LIMIT
+    if attempt.is_exact:
+        attempt = contest.simplest(attempt)
     return Answer(attempt.frame, attempt.W, attempt.units, status, minimises_volume=all_free)
 
 
@@ -61,14 +63,28 @@ class _Contest:
             leaders = self._rivals if init is not None else [self.leader()]
             if exact := self._try(leaders, lambda a: a.descend(widths, whole=True), 0.15, True):
                 return exact
-        return self._try(self._rivals, Attempt.search) if self._snaps else None
+        if self._snaps:
+            leader = self.leader()
+            for attempt in [leader, *(other for other in self._rivals if other is not leader)]:
+                if attempt.exact_rows >= leader.exact_rows and (
+                    exact := self._try([attempt], Attempt.search)
+                ):
+                    return exact
+        return None
 
     def leader(self) -> Attempt:
         plain, last = self._plain, self._last
-        if last.exact_rows != plain.exact_rows:
-            return last if last.exact_rows > plain.exact_rows else plain
+        if last.exact_rows > plain.exact_rows:
+            return self.simplest(last)
         in_doubt = len(self._rivals) > 1 and not plain.exact_rows
         return last if in_doubt and clearly_has_offset(last.frame, last.W) else plain
+
+    def simplest(self, attempt: Attempt) -> Attempt:
+        """The attempt without an offset, if this one's exact rows turn out to need none."""
+        if attempt is not self._plain and attempt.is_zero_at(self._plain.frame.origin):
+            self._plain.take_over(attempt)
+            return self._plain
+        return attempt
 
     def _try(
         self,
@@ -85,15 +101,11 @@ class _Contest:
             step(attempt)
             if self._snaps and threshold:
                 attempt.snap(threshold, wide)
-            if attempt is not plain and attempt.exact_rows > plain.exact_rows:
-                # Exact rows may turn out to need no offset.
-                plain.borrow(attempt, 1e-3, wide)
-            if plain.is_exact or attempt.is_exact:
+            if attempt.is_exact:
                 return self.leader()
         if self._snaps and threshold and last not in self._rivals and not plain.exact_rows:
             # An offset too small to show in the mean still hides the zeros.
             last.borrow(plain, threshold, wide)
             if last.exact_rows:
                 self._rivals = self._attempts
-                plain.borrow(last, 1e-3, wide)
         return self.leader() if last.is_exact else None

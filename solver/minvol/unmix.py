@@ -6,13 +6,13 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.attempt import Attempt
-from minvol.channels import survey
 from minvol.errors import InputError
-from minvol.frame import build_frames
 from minvol.monitor import Monitor, Run
 from minvol.options import Options
+from minvol.prepare.channels import survey
+from minvol.prepare.frame import build_frames
+from minvol.prepare.zero_level import ZeroLevel
 from minvol.threads import open_team
-from minvol.zero_level import ZeroLevel
 
 
 def unmix(Y: Array, rng: np.random.Generator, tick: Callable[[float], bool] | None = None) -> Array:

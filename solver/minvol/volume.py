@@ -2,25 +2,36 @@
 
 import numpy as np
 
+from minvol.arrays import Array
 from minvol.attempt import Attempt
-from minvol.ladmm import ladmm
 from minvol.monitor import Run
 from minvol.options import Options
+from minvol.stages.ladmm import ladmm
 
-_WIDTHS = (0.1, 0.03)
+_WIDTH = 0.03
+_NEARLY_ZERO = 1e-4  # of a row's mean modulus
 
 
 def minimise_volume(attempt: Attempt, options: Options, run: Run) -> bool:
-    """Run L-ADMM on the rows that are not exact. Returns whether it converged."""
+    """Run L-ADMM on the rows that are not exact, and mark those that it makes so.
+
+    Returns whether it converged.
+    """
     if run.monitor.halted:
         return False
-    attempt.descend(_WIDTHS[-1:], whole=True)
-    view, free = attempt.whole, attempt.free
-    outcome = ladmm(view, attempt.W, free, _WIDTHS[-1], options.tol, run)
+    attempt.descend((_WIDTH,), whole=True)
+    outcome = ladmm(attempt.whole, attempt.W, attempt.free, _WIDTH, options.tol, run)
     attempt.W = outcome.W
-    if outcome.converged and (judge := attempt.judge()):
-        accuracy = min(100 * outcome.residual, 1e-6)
-        attempt.units += judge.zeros(judge.view.inward(attempt.W), np.flatnonzero(free), accuracy)[
-            0
-        ]
+    if outcome.converged:
+        if options.method == "auto" and _zero_units(attempt, _NEARLY_ZERO).any():
+            attempt.snap(10 * _NEARLY_ZERO)
+        attempt.units = attempt.units + _zero_units(attempt, min(100 * outcome.residual, 1e-6))
     return outcome.converged
+
+
+def _zero_units(attempt: Attempt, accuracy: float) -> Array:
+    """As `Judge.zeros`, for the free rows, when W itself is only this accurate."""
+    judge = attempt.judge()
+    if judge is None or attempt.is_exact:
+        return np.zeros_like(attempt.units)
+    return judge.zeros(judge.view.inward(attempt.W), np.flatnonzero(attempt.free), accuracy)[0]

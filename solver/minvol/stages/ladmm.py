@@ -18,7 +18,7 @@ from minvol.arrays import Array
 from minvol.kernels.projection import project_rows
 from minvol.linalg import adjoint, squared
 from minvol.monitor import Run
-from minvol.view import View
+from minvol.prepare.view import View
 
 _FIRST_PENALTY = 30.0  # rho / n
 _PENALTY_RANGE = (4.0, 1e7)
@@ -26,8 +26,9 @@ _BALANCE = (8.0, 200.0)  # dual over primal residual
 _BALANCE_EVERY = 8
 _LEAST_WINDOW = 15
 _CHECK_EVERY = 4
-_SETTLED = 1e-5  # an atom's share of the objective
-_SETTLED_SHARE = 1e-3
+# A fall in the objective, for each atom, that is negligible: outright, beside what fitting the
+# sample's own noise gains (about k / n), and beside a row's small entries.
+_SETTLED, _SETTLED_FITTING, _SETTLED_SMALL = 1e-5, 2e-3, 2e-3
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ def ladmm(view: View, W: Array, free: Array, width: float, tol: float, run: Run)
     state = _State(view, W, free, width, run)
     best = Outcome(W, np.inf, False, np.inf)
     objectives: list[float] = []
+    settled = max(_SETTLED, _SETTLED_FITTING * view.frame.k / view.frame.n)
     while run.monitor.allows("ladmm"):
         P, l1, primal, dual = state.step()
         objective, residual = view.record(run, "ladmm", P, l1, (primal, dual)), max(primal, dual)
@@ -61,7 +63,7 @@ def ladmm(view: View, W: Array, free: Array, width: float, tol: float, run: Run)
         window = max(_LEAST_WINDOW, len(objectives) // 3)
         if len(objectives) > window and len(objectives) % _CHECK_EVERY == 0:
             fall = (objectives[-1 - window] - best.objective) / free.sum()
-            if fall < _SETTLED and fall < state.negligible_fall():
+            if fall < settled and fall < state.negligible_fall(settled):
                 return replace(best, converged=True)
     return best
 
@@ -111,16 +113,16 @@ class _State:
             for scaled in (self._U, self._UZ, self._thresholds):
                 scaled /= factor
 
-    def negligible_fall(self) -> float:
+    def negligible_fall(self, most: float) -> float:
         """A share of the size of each row's small entries, which shrinks without end if exact."""
         k, n = self._Z.shape
         moduli = np.abs(self._Y[:, :: max(1, n // (20 * k + 1000))])
         moduli = moduli[:, moduli.any(axis=0)]
         if not moduli.size:
-            return _SETTLED
+            return most
         beyond_fitting = min(k + moduli.shape[1] // 20, moduli.shape[1] - 1)
         small = np.partition(moduli, beyond_fitting, axis=1)[:, beyond_fitting]
-        return float(np.minimum(_SETTLED_SHARE * small, _SETTLED).mean())
+        return float(np.minimum(_SETTLED_SMALL * small, most).mean())
 
     def _multiplier_moment(self) -> Array:
         U, Z = self._U, self._Z

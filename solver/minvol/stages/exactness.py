@@ -10,13 +10,13 @@ from functools import cached_property
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.linalg import adjoint, gaussian, squared, unit_rows
-from minvol.view import View
-from minvol.zero_level import ZeroLevel
+from minvol.linalg import adjoint, gaussian, single, squared, unit_rows
+from minvol.prepare.view import View
+from minvol.prepare.zero_level import ZeroLevel
 
 _COARSEST = 1e-3  # of a row's mean modulus. Above this, rounding is treated as noise
 _NEAR = 4.0
-_PLENTY = 8  # zeros of a row at which another row is not zero
+_FAIR = 0.3
 _MOST_LEVERAGE = 1 - 1e-7
 
 
@@ -36,12 +36,16 @@ class Judge:
     def units(self, W: Array, rows: Array, shortcut: bool = False) -> Array:
         """For each of `rows` that is exact, the unit of its zero level; 0 for every other row.
 
-        With `shortcut`, a full set of rows that all have zeros to spare skips the leverages.
+        Leverages cost k^3 a row. With `shortcut`, for a W whose every row is near a source, rows
+        with zeros to spare skip them.
         """
+        if not len(rows):
+            return np.zeros(len(W))
         units, zeros = self.zeros(W, rows)
         passed = np.flatnonzero(units)
-        if shortcut and len(passed) == self.view.frame.k and self._have_plenty(zeros):
-            return units
+        if shortcut and len(passed) == len(rows):
+            doubtful = ~self._have_plenty(unit_rows(W), passed, zeros)
+            passed, zeros = passed[doubtful], zeros[doubtful]
         for j, is_zero in zip(passed, zeros, strict=True):
             if not self._pins_down(W[j], is_zero):
                 units[j] = 0
@@ -89,14 +93,25 @@ class Judge:
         counts = np.bincount(group[distinct])
         place = np.arange(len(distinct)) - np.repeat(np.cumsum(counts) - counts, counts)
         evidence = np.zeros(len(order), bool)
-        evidence[distinct[place % int(np.median(counts)) == 0]] = True
+        # An answer has k directions that are meant to recur, so those do not set what is usual.
+        others = np.sort(counts)[: -len(Z)]
+        usual = int(np.median(others)) if len(others) else 1
+        evidence[distinct[place % usual == 0]] = True
         return evidence
 
-    def _have_plenty(self, zeros: Array) -> bool:
-        k = len(zeros)
-        marks = zeros[:, : 20 * k + 500].astype(np.float32)
-        apart = marks @ (1 - marks.T) + _PLENTY * np.eye(k)
-        return bool(apart.min() >= _PLENTY and marks.sum(axis=1).min() >= 3 * k)
+    def _have_plenty(self, W: Array, passed: Array, zeros: Array) -> Array:
+        """Whether every other row has a fair share of its energy, on several samples, at the zeros.
+
+        A row that holds a trace of a second source has no zeros where that source is active.
+        """
+        columns = np.flatnonzero(self._evidence)[: 20 * len(W) + 500]
+        marks = zeros[:, : len(columns)].astype(np.float32)
+        energy = squared(single(W) @ self.view.single[:, columns])
+        totals, zero_counts = energy.sum(axis=1), marks.sum(axis=1, keepdims=True)
+        is_fair = marks @ energy.T > _FAIR * totals * zero_counts / len(columns)
+        is_fair &= marks @ (1e-4 * totals / len(columns) < energy.T).astype(np.float32) >= 4
+        is_fair[np.arange(len(passed)), passed] = True
+        return np.asarray(is_fair.all(axis=1) & (zero_counts[:, 0] >= 4 * len(W)))
 
     def _pins_down(self, row: Array, is_zero: Array) -> bool:
         where = np.flatnonzero(self._evidence)[is_zero]

@@ -10,11 +10,11 @@ from functools import cached_property
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.channels import Channels, read_columns
 from minvol.errors import InputError
 from minvol.linalg import adjoint, log_det, row_norms, triangle
 from minvol.options import Options
-from minvol.rank import channel_notes, count_directions
+from minvol.prepare.channels import Channels, read_columns
+from minvol.prepare.rank import channel_notes, count_directions
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.channels import Channels
 from minvol.linalg import adjoint, squared
+from minvol.prepare.channels import Channels
 
 _DOUBLE_SLACK = 1000  # float64 arithmetic upstream, and the 15 digits of a spreadsheet
 _BINARY_SLACK = 30  # a reference computed in float32 lands about ten times above its floor

@@ -15,13 +15,14 @@ from minvol.arrays import Array
 from minvol.kernels.smoothing import smooth_sign
 from minvol.linalg import adjoint, log_det, single, squared
 from minvol.monitor import Run
-from minvol.view import View
+from minvol.prepare.view import View
 
 _MEMORY = 8
 _BACKTRACKS = 6
 _LEAST_CURVATURE = 0.05
 _CURVATURE_EVERY = 8  # it costs another matrix product, and changes slowly
 _WINDOW = 4
+_SETTLED_FITTING = 1e-3  # of k / m, which is what fitting the sample's own noise gains
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ def descend(
     A width is left when the loss falls by less than `settled` a row and step.
     """
     W = W.copy()
+    settled = max(settled, _SETTLED_FITTING * len(W) / view.Z.shape[1])
     probe = view.Z[:, :: view.Z.shape[1] // 4096 + 1]
     means = np.abs(W @ probe).mean(axis=1)
     W /= np.maximum(means, 1e-3 * np.linalg.norm(W, axis=1))[:, None]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.channels import Channels, read_columns
+from minvol.prepare.channels import Channels, read_columns
 
 _DOUBLE_UNIT = 5e-14  # float64's rounding, with room for the arithmetic of mixing and unmixing
 _DEVIATIONS = 5

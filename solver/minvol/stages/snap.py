@@ -11,15 +11,18 @@ from minvol.arrays import Array
 from minvol.kernels.zeros import keep_small, step_toward_zero
 from minvol.linalg import adjoint, row_norms, unit_rows
 from minvol.monitor import Run
-from minvol.view import View
+from minvol.prepare.view import View
 
 # The error on the zeros is a sparse mixture with a long tail. A threshold that cut the tail off
 # would hide that error, so it stays between these multiples of their spread.
 _SPREADS = (3.0, 25.0)
 _USUAL_SHRINK = 0.25
 _LEAST_SHRINK = 0.7
+_LEAST_MEAN = 0.4  # the error of a very sparse unit row is no smaller for its mean being so
+_GAINING = 0.6
 _LEAST_SHARE = 0.12  # of the entries that were small at first
 _MOST_STEPS = 120
+_REFITS = 6
 _RESOLUTION = 1e-15
 
 
@@ -49,6 +52,28 @@ def snap(
     return np.where(reached[:, None], unit_rows(W), start), np.flatnonzero(reached)
 
 
+def refit(Z: Array, W: Array, rows: Array, limit: float, floors: Array) -> Array:
+    """Zero by direct least squares the entries of these rows that are below the limit.
+
+    It costs k times a step of the snap, but does not mind how the samples are spread. Only rows
+    with more small entries than they can fit are moved, in place. Returns those.
+    """
+    promising = np.sum(np.abs(W[rows] @ Z) < np.maximum(limit, floors[rows, None]), axis=1) >= len(
+        W
+    )
+    for j in rows[promising]:
+        fitted = np.zeros(Z.shape[1], bool)
+        for level in np.maximum(limit * 0.1 ** np.arange(_REFITS), floors[j]):
+            small = np.abs(W[j] @ Z) < level  # tiny nonzeros drop out as the level falls
+            if not np.array_equal(small, fitted):
+                samples, fitted = Z[:, small], small
+                gram = samples @ adjoint(samples) + np.outer(W[j].conj(), W[j])
+                gram += 1e-12 * np.eye(len(W))
+                for _ in range(2):
+                    W[j] -= np.linalg.solve(gram.T, (W[j] @ samples) @ adjoint(samples))
+    return np.asarray(rows[promising])
+
+
 class _Rows:
     """The rows that one thread is still snapping. It writes their part of W and of l1."""
 
@@ -60,7 +85,11 @@ class _Rows:
         self._anchors, self._floors = W[rows], floors[rows]
         self._Y = self._anchors @ view.Z
         self._scratch = np.empty_like(self._Y)
-        self._thresholds = first * np.abs(self._Y).mean(axis=1)
+        means = np.abs(self._Y).mean(axis=1)
+        self._thresholds, self._masses = (
+            first * np.maximum(means, _LEAST_MEAN),
+            means * view.Z.shape[1],
+        )
         self._counts = self._select()
         self._fewest = np.maximum(_LEAST_SHARE * self._counts, min(len(W), self._counts.min()))
         self._spreads = np.full(len(rows), np.inf)
@@ -84,18 +113,27 @@ class _Rows:
         spreads = np.sqrt(left / np.maximum(self._counts, 1))
         at_floor = self._thresholds <= self._floors
         done = at_floor & ((spreads > 0.9 * self._spreads) | (spreads < _RESOLUTION))
+        self._lower_thresholds(spreads, at_floor)
         self._spreads = spreads
-        wanted = np.clip(_USUAL_SHRINK * self._thresholds, *np.outer(_SPREADS, spreads))
-        wanted = np.maximum(wanted, np.minimum(self._floors, 100 * _RESOLUTION))
-        self._thresholds = np.minimum(
-            np.where(at_floor, 1, _LEAST_SHRINK) * self._thresholds, wanted
-        )
-        self._counts = self._select()
         reached[self.rows[done]] = True
         going = ~done & (self._counts >= self._fewest)
         if not going.all():
             self._keep(going)
         return float(spreads.max()), float(row_norms(move).max())
+
+    def _lower_thresholds(self, spreads: Array, at_floor: Array) -> None:
+        before, counts = self._thresholds, self._counts
+        wanted = np.clip(_USUAL_SHRINK * before, *np.outer(_SPREADS, spreads))
+        wanted = np.maximum(wanted, np.minimum(self._floors, 100 * _RESOLUTION))
+        self._thresholds = np.minimum(np.where(at_floor, 1, _LEAST_SHRINK) * before, wanted)
+        self._counts = self._select()
+        # Losing more entries than the nonzeros account for means losing zeros: wait for them.
+        nonzeros_per_width = (self._Y.shape[1] - counts) ** 2 / self._masses
+        hasty = counts - self._counts > 3 + 1.5 * nonzeros_per_width * before
+        hasty &= spreads < _GAINING * self._spreads
+        if hasty.any():
+            self._thresholds[hasty] = before[hasty]
+            self._counts = self._select()
 
     def _select(self) -> Array:
         counts, l1 = keep_small(self._Y, self._thresholds, self._view.weights, self._scratch)
@@ -108,4 +146,4 @@ class _Rows:
         self._gradient, self._direction = self._gradient[going], self._direction[going]
         self._thresholds, self._floors = self._thresholds[going], self._floors[going]
         self._counts, self._fewest = self._counts[going], self._fewest[going]
-        self._spreads = self._spreads[going]
+        self._spreads, self._masses = self._spreads[going], self._masses[going]

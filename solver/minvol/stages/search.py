@@ -11,10 +11,11 @@ leaves the others to wander on.
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.exactness import Judge
 from minvol.kernels.reweighting import reweight, solve_rows
-from minvol.linalg import adjoint, gaussian, unit_rows
+from minvol.linalg import gaussian, unit_rows
 from minvol.monitor import Run
+from minvol.stages.exactness import Judge
+from minvol.stages.snap import refit
 
 # The spike's width over a round, for unit rows. It is wider in the plane, to hold as many entries.
 _REAL_WIDTHS = np.geomspace(0.1, 0.02, 40)
@@ -55,28 +56,16 @@ def search(judge: Judge, W: Array, units: Array, brief: bool, run: Run) -> tuple
         odds = _ODDS[rounds % len(_ODDS)]
         opening = widths[0] * _OPENING[: len(_OPENING) * (rounds % 8 == 0)]
         sampler.walk(walker, free, np.concatenate([opening, widths]), odds)
-        trial, floors = walker.copy(), judge.floors(walker)[free]
-        sampler.settle(trial, free, np.maximum(widths[-1] * _QUENCH, np.median(floors)), odds)
-        candidates = _refit(view.Z, trial, free, np.maximum(floors, 1e-6))
+        trial, floors = walker.copy(), judge.floors(walker)
+        sampler.settle(trial, free, np.maximum(widths[-1] * _QUENCH, np.median(floors[free])), odds)
+        candidates = refit(view.Z, trial, free, 1e-6, floors)
         rounds, idle_rounds = rounds + 1, idle_rounds + 1
-        if len(candidates) and (found := judge.units(trial, candidates)).any():
+        if (found := judge.units(trial, candidates)).any():
             units += found
             walker[found > 0] = trial[found > 0]
             W, idle_rounds = trial, 0
         view.record(run, "refine", trial, view.l1(trial), (0.0, 0.0))
     return W, units
-
-
-def _refit(Z: Array, W: Array, rows: Array, limits: Array) -> Array:
-    """Zero the small entries of each row that has more than it can fit. Returns those rows."""
-    small = np.abs(W[rows] @ Z) < limits[:, None]
-    promising = small.sum(axis=1) >= len(W)
-    for j, is_small in zip(rows[promising], small[promising], strict=True):
-        samples = Z[:, is_small]
-        gram = samples @ adjoint(samples) + np.outer(W[j].conj(), W[j]) + 1e-12 * np.eye(len(W))
-        for _ in range(2):
-            W[j] -= np.linalg.solve(gram.T, (W[j] @ samples) @ adjoint(samples))
-    return np.asarray(rows[promising])
 
 
 class _Sampler:

@@ -6,7 +6,7 @@ from minvol.arrays import Array
 from minvol.kernels.smoothing import pair_norms, smooth_sign
 from minvol.linalg import adjoint, complement, inverse_root, random_rotation, single, unit_rows
 from minvol.monitor import Run
-from minvol.view import View
+from minvol.prepare.view import View
 
 _WIDTH = np.float32(0.5)
 _MOST_STEPS = 40
@@ -59,7 +59,11 @@ def _iterate(view: View, rows: Array, fixed: Array, span: Array, run: Run) -> Ar
 
         totals = run.team.sum_columns(moments, Z.shape)
         _, l1, reciprocal, radial = totals[:, -4:].T.real
-        moved = (reciprocal - radial_share * radial)[:, None] * rows - totals[:, :-4]
+        gradient = totals[:, :-4]
+        along = np.vecdot(rows, gradient).real
+        # Newton's step, but downhill even where the curvature is negative.
+        curvature = np.abs(reciprocal - radial_share * radial - along)
+        moved = (curvature + along)[:, None] * rows - gradient
         if len(fixed):
             moved = moved @ adjoint(span) @ span
         moved = unit_rows(moved)

@@ -10,11 +10,11 @@ from functools import cached_property
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.frame import Frame
 from minvol.linalg import adjoint, log_det, single, squared
 from minvol.monitor import Run
+from minvol.prepare.frame import Frame
+from minvol.prepare.zero_level import ZeroLevel
 from minvol.progress import Stage
-from minvol.zero_level import ZeroLevel
 
 _EVENING_PASSES = 10
 _NEGLIGIBLE = 1e-24  # of the squared length of the longer samples

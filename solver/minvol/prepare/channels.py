@@ -8,7 +8,7 @@ import numpy as np
 from minvol.arrays import Array
 from minvol.errors import InputError
 from minvol.linalg import adjoint, row_norms, triangle
-from minvol.rounding import Rounding, measure_rounding
+from minvol.prepare.rounding import Rounding, measure_rounding
 from minvol.threads import Team
 from minvol.validation import check_finite
 

@@ -1,0 +1,1 @@
+"""From X to what the stages work on: its rank, its precision and white coordinates."""

@@ -1,0 +1,1 @@
+"""The algorithms that move W, and the test of the rows that they reach."""
