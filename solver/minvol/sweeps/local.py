@@ -5,16 +5,15 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, ProcessPoolExecutor, wait
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from minvol.errors import InputError, MinvolError
 from minvol.sweeps.cells import Sweep, Trial, summarise
 from minvol.sweeps.spec import SweepSpec
 from minvol.sweeps.trials import run_piece
-
-_PIECES_IN_HAND = 2000  # the pool keeps a future for each
 
 
 def sweep(
@@ -43,8 +42,13 @@ def _pieces(spec: SweepSpec, workers: int) -> Iterator[list[Trial]]:
         return
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _end_with_parent)
     try:
-        for start in indices[::_PIECES_IN_HAND]:
-            yield from pool.map(run, indices[start : start + _PIECES_IN_HAND])
+        # Not `pool.map`, which holds a future for every piece, and can hang if a worker dies.
+        waiting = iter(indices)
+        running = {pool.submit(run, index) for index in islice(waiting, 2 * workers)}
+        while running:
+            done, running = wait(running, return_when=FIRST_COMPLETED)
+            yield from (future.result() for future in done)
+            running |= {pool.submit(run, index) for index in islice(waiting, len(done))}
     except BrokenExecutor as error:
         raise MinvolError(
             "A worker process died. If memory ran out, use fewer workers. "
