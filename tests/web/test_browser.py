@@ -135,7 +135,7 @@ def test_a_sweep_shows_progress_and_is_cancelled_and_deleted_from_the_list(page)
     page.goto("/ui/sweep")
     for name, text in {"k": "4", "n": "200, 201, ..., 700", "p": "0.3", "trials": "50"}.items():
         page.fill(f"#{name}", text)
-    press(page, "Run the sweep")
+    page.get_by_role("button", name="Run the sweep").dblclick(delay=50)  # and yet one job
     before = page.locator("#progress progress").get_attribute("value")
     page.get_by_role("button", name="Cancel").focus()
     expect(page.locator("#progress progress")).not_to_have_attribute("value", before)

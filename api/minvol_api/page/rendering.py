@@ -84,7 +84,7 @@ async def _answer(request: Request, handle: Callable[[Request], Awaitable[Respon
         status = 200 if request.url.path == "/" else 401
         after = request.url.path if request.method == "GET" else "/"
         return page(request, "sign_in.html", status, after=after, error=None)
-    except NoSuchJob:
+    except (NoSuchJob, FileNotFoundError):  # the latter if it was deleted a moment ago
         return _trouble(request, 404, "There is no such job among yours. It may have been deleted.")
     except MinvolError as error:
         return _trouble(request, status_of(error), detail_of(error))

@@ -26,38 +26,47 @@ async function refresh() {
 }
 if (document.querySelector("main[data-changing]")) setTimeout(refresh, 400);
 
+// The button rests while a job is being sent, or a double click would queue two.
+function setBusy(form, isBusy) {
+  form.querySelector(".primary").disabled = isBusy;
+  form.querySelector("progress").hidden = !isBusy;
+  form.querySelector("#interrupted").hidden = true;
+}
+addEventListener("pageshow", (event) => {
+  const form = document.getElementById("new-job");
+  if (form && event.persisted) setBusy(form, false);
+});
+
 // Upload with a progress bar, and keep the chosen file when the server asks for another option.
 document.addEventListener("submit", (event) => {
   const form = event.target;
+  if (form.id !== "new-job") return;
+  setBusy(form, true);
   const file = form.querySelector("input[type=file]");
   if (!file) return;
   event.preventDefault();
-  const [bar, button] = [form.querySelector("progress"), form.querySelector(".primary")];
-  const setBusy = (busy) => {
-    [bar.hidden, button.disabled] = [!busy, busy];
-    form.querySelector("#interrupted").hidden = true;
-  };
+  const bar = form.querySelector("progress");
   const interrupted = () => {
-    setBusy(false);
+    setBusy(form, false);
     form.querySelector("#interrupted").hidden = false;
   };
   const request = new XMLHttpRequest();
   request.upload.onprogress = ({ loaded, total }) => (bar.value = loaded / total);
   request.onerror = interrupted;
   request.onload = () => {
-    setBusy(false);
     if (request.status < 400) return location.assign(request.responseURL);
     if (request.status === 401) return location.reload();
     const refused = parse(request.responseText).getElementById(form.id);
     if (!refused) return interrupted();
-    const chosen = file.files;
     form.replaceWith(refused);
-    refused.querySelector("input[type=file]").files = chosen;
+    for (const box of form.querySelectorAll("[name]")) {
+      const content = box === file ? "files" : "value";
+      refused.elements[box.name][content] = box[content];
+    }
     refused.querySelector("[autofocus]")?.focus();
   };
   request.open("POST", form.action);
   request.send(new FormData(form));
-  setBusy(true);
 });
 
 // A file may be dropped anywhere on the page.
