@@ -11,7 +11,8 @@ from scipy.signal import butter, sosfilt
 
 import minvol
 
-NOISE_RANKS = (2, 3, 4, 6, 10, 20, 40)
+# Chance agreement, and so the risk of a false alarm, is greatest at small k.
+NOISE_RANKS = (2, 2, 2, 3, 3, 4, 6, 10, 20, 40)
 VERDICTS = ("exact", "stable", "partial", "unidentified")
 
 
@@ -54,9 +55,9 @@ NOISES = {
 
 
 def noise_verdicts(shape_noise, trials):
-    for k in NOISE_RANKS:
+    for place, k in enumerate(NOISE_RANKS):
         for trial in range(trials):
-            rng = np.random.default_rng([k, trial])
+            rng = np.random.default_rng([place, trial])
             G = rng.standard_normal((k, int(rng.choice([400, 1000, 3000]))))
             if trial % 5 == 4:
                 G = G + 1j * rng.standard_normal(G.shape)

@@ -80,6 +80,18 @@ def test_two_sources_with_little_noise_are_stable(snr_db):
     assert minvol.factorize(sim.X.astype(np.float32)).diagnostics.verdict == "stable"
 
 
+def test_rare_spikes_in_noise_are_stable():
+    sim = minvol.simulate(3, 5000, 0.01, snr_db=20, condition_number=2)
+    assert minvol.factorize(sim.X).diagnostics.verdict == "stable"
+
+
+def test_one_sided_sources_come_with_a_warning():
+    for law, is_one_sided in [("exponential", True), ("laplace", False)]:
+        sim = minvol.simulate(5, 3000, 0.3, law, snr_db=30, condition_number=2)
+        found = minvol.factorize(sim.X).diagnostics
+        assert (found.verdict, "one sign" in found.summary) == ("stable", is_one_sided)
+
+
 @pytest.mark.parametrize("noise", [0, 0.03])
 @pytest.mark.parametrize("gaussians", [1, 4])
 def test_only_the_sparse_sources_are_identified(gaussians, noise):

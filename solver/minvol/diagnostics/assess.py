@@ -20,6 +20,7 @@ from minvol.scoring import RECOVERED_BELOW
 _TRUSTED = (Evidence.EXACT, Evidence.STABLE)
 _LEAST_SAMPLES = 20_000  # the rows are tested on this many, where there are more
 _SAMPLES_PER_ROW = 400
+_ONE_SIDED_FROM = 0.4  # a row's sum over its l1 norm
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,7 @@ def _weigh(solved: Solved, exactness: Exactness, stability: Stability, stopped: 
         error=exactness.error,
         all_pinned=bool(exactness.pinned.all()),
         has_rivals=bool(exactness.rivalled.any()),
+        is_one_sided=bool(np.median(np.abs(solved.S.sum(axis=1))) > _ONE_SIDED_FROM),
         was_cut_short=stopped,
     )
 

@@ -5,7 +5,8 @@ a lone Gaussian source reproduces.
 
 Distinct: for every other row i, log |y_j / y_i| varies more than it can under an elliptical law,
 whatever its scales and tails. Heavy-tailed noise, or rows that only share an envelope, look sparse
-in every direction.
+in every direction. Rare spikes hardly move that variance, so it is also enough that row i stays
+quiet where row j is loudest, by more than any mixture of Gaussians allows.
 """
 
 from dataclasses import dataclass
@@ -20,6 +21,9 @@ from minvol.diagnostics.numerics import TINY, lengths, squared
 _FALSE_ALARM = 0.05
 _LEAST_FALL = 0.02  # how far l1 / l2 must fall below a Gaussian's, however many samples
 _DISTINCT_FROM = 2.0  # a z-score; every pair must pass, so it needs no correction
+_ALONE_FROM = 3.0
+_LOUDEST = (16, 64)  # how many of a row's samples count as its loudest: 0.3%, within these
+_MEAN_LOG = -(np.euler_gamma + np.log(2)) / 2  # of the modulus of a standard normal
 # The deviation that one Gaussian sample gives l1 / l2, when circular and when real.
 _RATIO_DEVIATIONS = (np.sqrt(1 - 5 * np.pi / 16), np.sqrt(1 - 3 / np.pi))
 
@@ -29,6 +33,7 @@ class Scores:
     fall: Array  # of each row's l1 / l2 below a Gaussian's, relative to it
     sparse: Array  # that fall as a z-score
     distinct: Array  # a z-score for each pair of rows
+    alone: Array  # and one for how quiet the second is where the first is loudest
 
 
 def judge_rows(first: Scores, second: Scores) -> tuple[Array, Array]:
@@ -40,6 +45,7 @@ def judge_rows(first: Scores, second: Scores) -> tuple[Array, Array]:
     sparse = (first.sparse + second.sparse) / 2 > threshold
     sparse &= (first.fall + second.fall) / 2 > _LEAST_FALL
     distinct = (first.distinct + second.distinct) / 2 > _DISTINCT_FROM
+    distinct |= (first.alone + second.alone) / 2 > _ALONE_FROM
     np.fill_diagonal(distinct, True)
     return sparse, distinct.all(axis=1)
 
@@ -61,7 +67,21 @@ def score_rows(Y: Array) -> Scores:
         sparse=fall / np.interp(flatness, (0, 1), _RATIO_DEVIATIONS) * np.sqrt(effective),
         # The log of a Gaussian ratio has a kurtosis of at most 5, so its square deviates by 2.
         distinct=excess / 2 * np.sqrt(np.minimum.outer(effective, effective)),
+        alone=_alone_when_loud(logs, effective / m),
     )
+
+
+def _alone_when_loud(logs: Array, worth: Array) -> Array:
+    """`logs` are centred log moduli. A sample of each row is `worth` a part of a fresh one."""
+    m, normal = logs.shape[1], NormalDist()
+    count = min(int(np.clip(0.003 * m, *_LOUDEST)), m // 2)
+    loudest = np.argpartition(logs, -count, axis=1)[:, -count:]
+    means = np.array([logs[:, samples].mean(axis=1) for samples in loudest])
+    # Real Gaussian rows give the largest lead: a shared envelope makes both rows loud at once.
+    tail = count / m / 2
+    most = np.log(normal.pdf(normal.inv_cdf(tail)) / tail) - _MEAN_LOG
+    fresh = np.maximum(1, count * np.minimum.outer(worth, worth))
+    return np.asarray((means.diagonal()[:, None] - means - most) * np.sqrt(8 * fresh) / np.pi)
 
 
 def _gaussian_moments(flatness: Array) -> tuple[Array, Array]:

@@ -18,7 +18,8 @@ from minvol.diagnostics.report import STABLE_FROM, Evidence
 from minvol.unmix import unmix
 
 _BLOCKS = 16
-_UNCLIPPED = 0.98  # the share of samples that keep their length for the solves
+_CLIPPED_PER_ROW = 4
+_MOST_CLIPPED = 0.02  # of the samples
 _JITTER = 1e-5  # keeps a half of full rank when a rare source is absent from it
 
 
@@ -42,7 +43,8 @@ def check_stability(S: Array, rng: np.random.Generator, pace: Pace) -> Stability
     for row in S:
         row += _JITTER / np.sqrt(k) * norms * gaussian(rng, (m,), S)
     # A few long samples would otherwise decide the solves and every correlation.
-    clipped = S / np.maximum(norms, np.quantile(norms, _UNCLIPPED)).astype(np.float32)
+    longest = np.quantile(norms, 1 - min(_MOST_CLIPPED, _CLIPPED_PER_ROW * (k + 2) / m))
+    clipped = S / np.maximum(norms, longest).astype(np.float32)
     covariance = clipped @ adjoint(clipped)
     in_first = np.arange(m) * _BLOCKS // m % 2 == 0
     unmixers, scores = [np.eye(k)], []

@@ -35,6 +35,7 @@ class Findings:
     error: float  # what rounding leaves in the rows that their zeros pin down
     all_pinned: bool
     has_rivals: bool
+    is_one_sided: bool
     was_cut_short: bool
 
 
@@ -86,6 +87,13 @@ def _stable(findings: Findings) -> tuple[str, str, str]:
             "But the data is rounded too coarsely, or too much of it is left unexplained, "
             "to call A exact.",
             "Keep more digits when you save the data, and leave the rank at its default.",
+        )
+    if findings.is_one_sided:
+        return (
+            verdict,
+            "That is evidence, not proof, and these sources lean to one sign, which biases both "
+            "halves alike: columns of A can be off by 10% or more.",
+            "A sparsifying transform that gives both signs, such as differences of samples, helps.",
         )
     return (
         verdict,
