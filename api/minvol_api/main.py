@@ -7,14 +7,18 @@ import uvicorn
 
 from minvol_api.app import create_app
 from minvol_api.service import Service
-from minvol_jobs.database import Database
+from minvol_jobs.database import Database, describe
+from minvol_jobs.errors import Unavailable
 from minvol_jobs.logs import log
 from minvol_jobs.settings import Settings
 
 
 def run(settings: Settings, listener: socket.socket) -> None:
     database = Database(settings)
-    database.wait_and_migrate()
+    try:
+        database.migrate()
+    except Unavailable as error:  # start all the same, so that /readyz can say so
+        log.warning("the database cannot be used", cause=describe(error))
     service = Service(settings, database)
 
     class Server(uvicorn.Server):

@@ -55,6 +55,7 @@ _STATUS: dict[type[Exception], int] = {
     Unauthorized: 401,
     NotFound: 404,
     errors.NoSuchJob: 404,
+    errors.MissingFile: 404,
     Stalled: 408,
     errors.WrongState: 409,
     errors.TooLarge: 413,

@@ -97,7 +97,7 @@ async def answer_submission(service: Service, user: User, job: Job, wait: float 
     if wait is not None:
         try:
             return await answer_after(service, user, job, wait, 202, headers)
-        except (ServiceError, FileNotFoundError):
+        except ServiceError:
             pass  # the job is accepted whatever has happened since, and the caller must hear so
     return job_response(job, 202, headers)
 

@@ -19,9 +19,10 @@ from minvol_jobs.errors import OutcomeUnknown
 from minvol_jobs.job import Job, NewJob
 from minvol_jobs.keys import ADMIN, Keys, User, admin_key, hash_key
 from minvol_jobs.logs import log
+from minvol_jobs.pairing import check_pairing
 from minvol_jobs.records import Records, Retry
 from minvol_jobs.roster import Roster
-from minvol_jobs.settings import Settings
+from minvol_jobs.settings import MiB, Settings
 from minvol_jobs.store import Stored, open_store
 
 _HELPERS = 3
@@ -34,7 +35,7 @@ class Service:
         self.keys = Keys(database)
         self.roster = Roster(database)
         self.store = open_store(settings)
-        self.doorbell = Doorbell(celery_app(settings, database.deployment))
+        self.doorbell = Doorbell(lambda: celery_app(settings, database.deployment))
         self.watcher = Watcher(self.records)
         self.helpers = Helpers(_HELPERS)
         self.file_limits = Limits(
@@ -44,6 +45,7 @@ class Service:
             nesting=settings.max_nesting,
         )
         self._admin_hash = hash_key(admin_key(settings))
+        self._is_paired = False
         self._memory, self._memory_read_at = 0, -float("inf")
 
     def is_admin(self, key_hash: str) -> bool:
@@ -60,6 +62,12 @@ class Service:
             self._memory_read_at = time.monotonic()
         return self._memory
 
+    def check_store(self) -> None:
+        self._is_paired = False
+        self.store.check()
+        check_pairing(self.database, self.store)
+        self._is_paired = True
+
     def submit(
         self,
         user: User,
@@ -70,6 +78,11 @@ class Service:
         """Store the inputs (arrays, or `.npy` files, which may be moved), then queue the job."""
         inputs = inputs or {}
         retry = None if retry_key is None else Retry(retry_key, _fingerprint(new, inputs))
+        if inputs and not self._is_paired:
+            self.check_store()
+        uploaded = sum(value.stat().st_size for value in inputs.values() if isinstance(value, Path))
+        if uploaded > MiB:  # worth a query to spare the store
+            self.records.check_room(user, retry_key, uploaded + new.result_bytes)
         keys = {name: naming.file_key(self.database.deployment, new.id, name) for name in inputs}
         try:
             files = {name: self._put(keys[name], name, value) for name, value in inputs.items()}

@@ -1,14 +1,17 @@
 """Turning a request into a queued job, for the routes and the page alike."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
 import minvol
 from minvol.arrays import Array
+from minvol.diagnostics.diagnose import check_codes
 from minvol.errors import InputError
 from minvol.options import MAX_SEED
 from minvol.validation import check_shape
@@ -20,6 +23,8 @@ from minvol_jobs import limits
 from minvol_jobs.job import Job, Json, Kind, NewJob
 from minvol_jobs.keys import User
 from minvol_jobs.settings import Settings
+
+_QUICK_ENTRIES = 1_000_000
 
 
 class SimulationRequest(minvol.SimulationSpec):
@@ -90,6 +95,8 @@ async def submit_diagnosis(
 ) -> Job:
     admission = await run_in_threadpool(Admission.of, service)
     upload = await read_upload(service, body, DiagnoseOptions, "S", admission.matrix)
+    if math.prod(upload.source.shape) <= _QUICK_ENTRIES:  # the worker checks a larger one
+        await run_in_threadpool(lambda: check_codes(np.load(upload.path)))
     new = _new_job(Kind.DIAGNOSIS, body, upload, 0)
     return await run_in_threadpool(service.submit, user, new, {"S": upload.path}, retry_key)
 
@@ -99,10 +106,7 @@ def submit_simulation(
 ) -> Job:
     memory = Admission.of(service).simulation(request, request.options)
     k, n, d, is_complex = request.k, request.n, request.d or request.k, request.field == "complex"
-    if 1 - (1 - (1 - request.p) ** n) ** k > 0.99:
-        raise InputError(
-            f"With n = {n} and p = {request.p:g}, a row of S would be all zero. Raise n or p.", "p"
-        )
+    _check_no_empty_row(request)
     new = NewJob(
         Kind.SIMULATION,
         request.model_dump(mode="json", exclude={"options": {"init"}}),
@@ -111,6 +115,17 @@ def submit_simulation(
         input={"shape": [d, n], "dtype": "complex128" if is_complex else "float64"},
     )
     return service.submit(user, new, _init(request.options), retry_key)
+
+
+def _check_no_empty_row(request: SimulationRequest) -> None:
+    k, n, p = request.k, request.n, request.p
+    chance = 1 - (1 - (1 - p) ** n) ** k
+    if chance > 1e-9 and (request.d or k) * max(n, k * k) <= _QUICK_ENTRIES:
+        minvol.simulate(**request.model_dump(exclude={"options"}))  # raises if this seed has one
+    elif chance > 0.99:
+        raise InputError(
+            f"With n = {n} and p = {p:g}, a row of S would be all zero. Raise n or p.", "p"
+        )
 
 
 def _new_job(kind: Kind, body: Body, upload: Upload[OptionsT], result_bytes: int) -> NewJob:

@@ -79,7 +79,7 @@ async def read_arguments(service: Service, body: Body, model: type[ArgumentsT]) 
         name = next(iter(body.fields))[:60]
         raise InputError(f"This route takes JSON only. Put {name!r} in a JSON body.", name)
     if body.size <= _QUICK_TEXT_BYTES:
-        return _read_arguments(body, model, service.file_limits)
+        return await run_in_threadpool(_read_arguments, body, model, service.file_limits)
     return await service.helpers.run(_read_arguments, body, model, service.file_limits)
 
 

@@ -36,7 +36,7 @@ def started(parent: int | None = None) -> Iterator[Settings]:
         settings = Settings()
     except ValidationError as error:
         fault = error.errors()[0]
-        fail(f"MINVOL_{str(fault['loc'][0]).upper()}: {fault['msg']}")
+        fail(f"MINVOL_{str(fault['loc'][0]).upper()}: {fault['msg'].removeprefix('Value error, ')}")
     configure_logs(settings)
     try:
         settings.folder()

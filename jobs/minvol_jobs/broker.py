@@ -1,13 +1,15 @@
 """Celery as a doorbell. A ring names no job: it tells a worker to look in the database."""
 
 import threading
+from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from celery import Celery
 
-from minvol_jobs.errors import ServiceError, Unavailable
-from minvol_jobs.logs import log
+from minvol_jobs.errors import Unavailable
+from minvol_jobs.logs import warn_now_and_then
 from minvol_jobs.settings import Settings
 
 TASK = "minvol.ring"
@@ -35,15 +37,12 @@ def celery_app(settings: Settings, deployment: str) -> Celery:
 def _transport(settings: Settings) -> dict[str, Any]:
     if settings.broker_url is None:
         return {
-            "broker_url": "filesystem://",
+            "broker_url": "filesystem://localhost",
             "broker_transport": "minvol_jobs.ring_files:Transport",
             "broker_transport_options": {"folder": str(settings.folder("rings"))},
         }
-    url = settings.broker_url.get_secret_value()
-    if not url.startswith(("redis://", "rediss://", "redis+socket://")):
-        raise ServiceError("MINVOL_BROKER_URL must be redis://:PASSWORD@HOST:PORT/0.")
     return {
-        "broker_url": url,
+        "broker_url": settings.broker_url.get_secret_value(),
         "worker_disable_prefetch": True,  # or a short job waits behind a long one
         "broker_transport_options": {"socket_timeout": 3, "socket_connect_timeout": 2},
     }
@@ -55,8 +54,8 @@ class Doorbell:
     A ring that cannot be sent is dropped: an idle worker rings for itself while jobs wait.
     """
 
-    def __init__(self, app: Celery) -> None:
-        self.app = app
+    def __init__(self, app: Callable[[], Celery]) -> None:
+        self.app = cache(app)  # on first use: the queue's name comes from the database
         self._unsent = 0
         self._changed = threading.Condition()
         threading.Thread(target=self._send_forever, name="doorbell", daemon=True).start()
@@ -68,40 +67,37 @@ class Doorbell:
 
     def check(self) -> None:
         try:
-            with self.app.connection_for_write() as connection:
+            with self.app().connection_for_write() as connection:
                 connection.ensure_connection(max_retries=0)
         except Exception as error:
             raise Unavailable("The broker cannot be reached.") from error
 
     def _send_forever(self) -> None:
-        ringer = Ringer(self.app)
+        ringer = None
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._unsent)
                 self._unsent -= 1
+            ringer = ringer or Ringer(self.app())
             ringer.ring()
 
 
 class Ringer:
-    """One connection to the broker, for one thread. It reconnects at the next ring."""
+    """One connection to the broker, for one thread."""
 
     def __init__(self, app: Celery) -> None:
         self.app = app
-        self._producer: Any = None
-        self._is_down = False
+        self._connection: Any = None
 
     def ring(self) -> None:
-        connection = self._producer.connection if self._producer else None
         try:
-            if connection is None:
-                connection = self.app.connection_for_write()
-                connection.ensure_connection(max_retries=0)
-                self._producer = self.app.amqp.Producer(connection, auto_declare=False)
-            self.app.send_task(TASK, producer=self._producer, ignore_result=True)
-            self._is_down = False
+            if self._connection is None:
+                self._connection = self.app.connection_for_write()
+                self._connection.ensure_connection(max_retries=0)
+            producer = self.app.amqp.Producer(self._connection, auto_declare=False)
+            self.app.send_task(TASK, producer=producer, ignore_result=True)
         except Exception as error:  # each transport has errors of its own, and none matters
-            if not self._is_down:
-                log.warning("the broker cannot be reached", cause=str(error)[:300])
-            self._producer, self._is_down = None, True
+            warn_now_and_then("the broker cannot be reached", cause=str(error)[:300])
             with suppress(Exception):
-                connection.collect()  # type: ignore[union-attr]
+                self._connection.collect()
+            self._connection = None

@@ -13,7 +13,7 @@ import obstore
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
-from minvol_jobs.errors import DiskFull, Unavailable
+from minvol_jobs.errors import DiskFull, MissingFile, Unavailable
 from minvol_jobs.folder import disk_errors
 from minvol_jobs.settings import MiB
 from minvol_jobs.store import CHUNK_BYTES, Chunk, Store, Stored
@@ -94,7 +94,7 @@ def _bucket_errors(*, missing_is_outage: bool = True) -> Iterator[None]:
         yield
     except (BaseError, OSError) as error:
         if isinstance(error, FileNotFoundError) and not missing_is_outage:
-            raise
+            raise MissingFile from error
         if "507 Insufficient Storage" in str(error):
             raise DiskFull from error
         raise Unavailable("The array store cannot be reached. Try again shortly.") from error

@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +16,7 @@ from sqlalchemy.exc import DBAPIError, OperationalError
 
 from minvol_jobs import tables
 from minvol_jobs.errors import DiskFull, OutcomeUnknown, ServiceError, Unavailable
-from minvol_jobs.logs import log
+from minvol_jobs.logs import warn_now_and_then
 from minvol_jobs.settings import Settings
 
 SCHEMA_REVISION = "0001"
@@ -49,6 +50,8 @@ class Database:
             sa.Double,
         )
         self._pid = os.getpid()
+        self._is_migrated = False
+        self._migrating = threading.Lock()  # Alembic's context is global
 
     def _prepare(self, connection: Any, _: object) -> None:
         if self.is_sqlite:
@@ -63,6 +66,18 @@ class Database:
     @contextmanager
     def connect(self) -> Iterator[sa.Connection]:
         """A connection on which each statement stands alone."""
+        self.migrate()
+        with self._connect() as connection:
+            yield connection
+
+    @contextmanager
+    def transaction(self) -> Iterator[sa.Connection]:
+        self.migrate()
+        with self._transaction() as connection:
+            yield connection
+
+    @contextmanager
+    def _connect(self) -> Iterator[sa.Connection]:
         if self._pid != os.getpid():
             self.engine.dispose(close=False)  # a forked child must not use its parent's
             self._pid = os.getpid()
@@ -77,8 +92,8 @@ class Database:
             raise
 
     @contextmanager
-    def transaction(self) -> Iterator[sa.Connection]:
-        with self.connect() as connection:
+    def _transaction(self) -> Iterator[sa.Connection]:
+        with self._connect() as connection:
             if self.is_sqlite:
                 _take_write_lock(connection)
             else:
@@ -103,9 +118,15 @@ class Database:
 
     def migrate(self) -> None:
         """Bring the schema up to date. Of processes that start at once, one does the work."""
-        with self.connect() as connection:
-            if _revision(connection) == SCHEMA_REVISION:
-                return
+        if not self._is_migrated:
+            with self._connect() as connection:
+                is_current = _revision(connection) == SCHEMA_REVISION
+            if not is_current:
+                with self._migrating:
+                    self._upgrade()
+            self._is_migrated = True
+
+    def _upgrade(self) -> None:
         # Alembic is slow to import, and most starts need nothing of it.
         from alembic import command
         from alembic.config import Config
@@ -113,9 +134,10 @@ class Database:
 
         config = Config()
         config.set_main_option("script_location", f"{__package__}:migrations")
-        with self.transaction() as connection:
+        with self._transaction() as connection:
             if not self.is_sqlite:
                 connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+                connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
             config.attributes["connection"] = connection
             try:
@@ -127,12 +149,12 @@ class Database:
                 ) from error
 
     def wait_and_migrate(self) -> None:
-        """`migrate`, for a service that may be started before its database."""
+        """`migrate`, for a worker that may be started before its database."""
         while True:
             try:
                 return self.migrate()
             except Unavailable as error:
-                log.warning("waiting for the database", cause=describe(error))
+                warn_now_and_then("waiting for the database", cause=describe(error))
                 time.sleep(1)
 
     @cached_property

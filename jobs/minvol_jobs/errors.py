@@ -2,6 +2,8 @@
 
 from minvol.errors import MinvolError
 
+_DISK_FULL = "The server's disk is full. Delete jobs, or ask the administrator."
+
 
 class ServiceError(MinvolError):
     """Root of the service's own errors. The message is fit to show to the caller."""
@@ -16,6 +18,11 @@ class NoSuchJob(ServiceError):
 
     def __init__(self) -> None:
         super().__init__("There is no such job. GET /v1/jobs lists yours.")
+
+
+class MissingFile(ServiceError):
+    def __init__(self, message: str = "The job's files are no longer in the array store.") -> None:
+        super().__init__(message)
 
 
 class WrongState(ServiceError):
@@ -43,5 +50,5 @@ class OutcomeUnknown(Unavailable):
 
 
 class DiskFull(Unavailable):
-    def __init__(self) -> None:
-        super().__init__("The server's disk is full. Delete jobs, or ask the administrator.")
+    def __init__(self, message: str = _DISK_FULL) -> None:
+        super().__init__(message)

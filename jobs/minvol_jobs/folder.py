@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from minvol_jobs.errors import DiskFull, Unavailable
+from minvol_jobs.errors import DiskFull, MissingFile, Unavailable
 from minvol_jobs.store import CHUNK_BYTES, Chunk, Store, Stored
 
 
@@ -88,7 +88,7 @@ def disk_errors(*, missing_is_outage: bool = True) -> Iterator[None]:
         yield
     except OSError as error:
         if isinstance(error, FileNotFoundError) and not missing_is_outage:
-            raise
+            raise MissingFile from error
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise DiskFull from error
         raise Unavailable("The server's storage cannot be used. Try again shortly.") from error

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import time
 
 import structlog
 from structlog.typing import Processor
@@ -37,6 +38,15 @@ def configure_logs(settings: Settings) -> None:
     )
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("minvol").setLevel(logging.INFO)
+    logging.captureWarnings(True)
 
 
 log: structlog.stdlib.BoundLogger = structlog.get_logger("minvol")
+_warned_at: dict[str, float] = {}
+
+
+def warn_now_and_then(event: str, **fields: object) -> None:
+    """For what repeats several times a second while an outage lasts."""
+    if time.monotonic() - _warned_at.get(event, -float("inf")) > 30:
+        _warned_at[event] = time.monotonic()
+        log.warning(event, **fields)

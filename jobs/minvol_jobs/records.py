@@ -41,11 +41,11 @@ class Records:
         self.database, self.settings = database, settings
         self.accounts = Accounts(database)
 
-    def check_room(self, user: User, retry_key: str | None = None) -> None:
+    def check_room(self, user: User, retry_key: str | None = None, more_bytes: int = 1) -> None:
         """Refuse early what `submit` would refuse, before a body is read or stored."""
         with self.database.connect() as connection:
             if retry_key is None or self._earlier(connection, user, retry_key) is None:
-                self._check_room(connection, user, 1)
+                self._check_room(connection, user, more_bytes)
 
     def _check_room(self, connection: sa.Connection, user: User, more_bytes: int) -> None:
         stored, waiting = connection.execute(_USAGE, {"user": user.name}).one()

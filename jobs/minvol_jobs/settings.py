@@ -29,7 +29,7 @@ class Settings(BaseSettings):
 
     lease_seconds: float = Field(30, ge=1)
     max_attempts: int = Field(4, ge=1)
-    checkpoint_seconds: float = Field(10, gt=0)
+    checkpoint_seconds: float = Field(2, gt=0)
     worker_threads: int | None = Field(None, ge=1)
     retention_days: float | None = Field(None, gt=0)
     orphan_grace_seconds: float = Field(3600, ge=1)
@@ -50,6 +50,13 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, folder: Path) -> Path:
         return folder.expanduser().absolute()
+
+    @field_validator("broker_url")
+    @classmethod
+    def _is_redis(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not url.get_secret_value().startswith(("redis://", "rediss://")):
+            raise ValueError("it must be like redis://:PASSWORD@HOST:6379/0")
+        return url
 
     def folder(self, name: str = "") -> Path:
         """A folder in the data folder, made if it is missing. Only its owner may enter."""

@@ -60,7 +60,7 @@ class Store(ABC):
 
     @abstractmethod
     def stream(self, stored: Stored) -> Iterator[bytes]:
-        """The part's bytes. A missing file raises `FileNotFoundError` before the first chunk."""
+        """The part's bytes. A missing file raises `MissingFile` before the first chunk."""
 
     @abstractmethod
     def open(self, stored: Stored) -> IO[bytes]:

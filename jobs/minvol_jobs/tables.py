@@ -8,7 +8,12 @@ metadata = sa.MetaData()
 _Json = sa.JSON(none_as_null=True)
 
 # One row. Its id prefixes every stored file, so that two databases never collect each other's.
-deployment = sa.Table("deployment", metadata, sa.Column("id", sa.String, primary_key=True))
+deployment = sa.Table(
+    "deployment",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("has_store", sa.Boolean, nullable=False),
+)
 
 users = sa.Table(
     "users",
@@ -83,9 +88,12 @@ jobs = sa.Table(
     _index("jobs_leased", "lease_until", where="lease_until IS NOT NULL"),
     _index("jobs_pieces", "parent", "piece", where="parent IS NOT NULL"),
     _index("jobs_retried", "owner", "idempotency_key", where="idempotency_key IS NOT NULL"),
+    # One for each way to filter the list, so that no page reads more rows than it shows.
     _index("jobs_by_owner", "owner", "seq", where="parent IS NULL"),
     _index("jobs_by_owner_state", "owner", "state", "seq", where="parent IS NULL"),
     _index("jobs_by_owner_kind", "owner", "kind", "seq", where="parent IS NULL"),
+    _index("jobs_by_owner_both", "owner", "state", "kind", "seq", where="parent IS NULL"),
+    _index("jobs_by_both", "state", "kind", "seq", where="parent IS NULL"),
     _index("jobs_by_state", "state", "seq", where="parent IS NULL"),
     _index("jobs_by_kind", "kind", "seq", where="parent IS NULL"),
     sqlite_autoincrement=True,  # a page's cursor must never be reused

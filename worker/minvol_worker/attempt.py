@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -11,11 +13,12 @@ from minvol.arrays import Array
 from minvol.errors import InputError
 from minvol_jobs import naming
 from minvol_jobs.database import describe
-from minvol_jobs.errors import Unavailable
+from minvol_jobs.errors import MissingFile, Unavailable
 from minvol_jobs.housekeeping import discard
 from minvol_jobs.job import RESULT, Job, Json
 from minvol_jobs.leases import Leases
 from minvol_jobs.logs import log
+from minvol_jobs.pairing import check_pairing
 from minvol_jobs.store import Store, Stored
 from minvol_worker.heartbeat import Heartbeat, Stop, Stopped
 from minvol_worker.runners import RUNNERS
@@ -67,19 +70,26 @@ class Attempt:
                 seconds_left=self.leases.settings.max_job_seconds - heartbeat.seconds,
                 on_progress=heartbeat.on_progress,
             )
-            return RUNNERS[job.kind](work)
+            if resume_from is not None:
+                with suppress(InputError):  # a checkpoint is never a reason to fail
+                    return RUNNERS[job.kind](work)
+            return RUNNERS[job.kind](replace(work, resume_from=None))
         finally:
             heartbeat.is_computing = False
 
     def _load(self, stored: Stored) -> Array:
-        return np.asarray(self.store.read_array(stored))
+        try:
+            return np.asarray(self.store.read_array(stored))
+        except MissingFile:
+            check_pairing(self.leases.database, self.store)  # an unmounted folder is an outage
+            raise
 
     def _checkpoint(self) -> Array | None:
         if self.job.checkpoint is None:
             return None
         try:
             return self._load(Stored.from_json(self.job.checkpoint["A"]))
-        except FileNotFoundError:  # as after restoring a backup
+        except (MissingFile, ValueError):  # gone, or replaced just before the crash
             return None
 
     def _save_checkpoint(self, A: Array) -> Json:
@@ -145,8 +155,8 @@ def _error_of(error: Exception) -> Json:
         return {"code": "bad_input", "message": str(error), "field": error.field}
     if isinstance(error, MemoryError):
         return {"code": "out_of_memory", "message": "The worker ran out of memory."}
+    if isinstance(error, MissingFile):
+        return {"code": "data_missing", "message": str(error)}
     log.exception("job raised")
-    if isinstance(error, FileNotFoundError):
-        return {"code": "data_missing", "message": "The job's input is missing from the store."}
     message = f"minvol failed with {type(error).__name__}. The worker's log has the details."
     return {"code": "internal", "message": message}

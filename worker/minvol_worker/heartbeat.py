@@ -14,7 +14,7 @@ from minvol_jobs.database import describe
 from minvol_jobs.errors import Unavailable
 from minvol_jobs.job import Job, Json
 from minvol_jobs.leases import Leases
-from minvol_jobs.logs import log
+from minvol_jobs.logs import warn_now_and_then
 
 _TICK_SECONDS = 0.1
 _BEAT_SECONDS = 0.3
@@ -96,13 +96,13 @@ class Heartbeat:
             if not self.leases.renew(self.job, **columns):
                 self.stop = Stop.LOST
         except Unavailable as error:
-            log.warning("lease not renewed", cause=describe(error))
+            warn_now_and_then("lease not renewed", cause=describe(error))
 
     def _checkpoint_columns(self, A: Array, seconds: float) -> Json:
         try:
             return {"checkpoint": {"A": self.save_checkpoint(A), "seconds": seconds}}
         except Unavailable as error:
-            log.warning("checkpoint not saved", cause=describe(error))
+            warn_now_and_then("checkpoint not saved", cause=describe(error))
             return {}
 
     def _beat_until_done(self) -> None:
@@ -114,7 +114,7 @@ class Heartbeat:
                 beaten = time.monotonic()
             if self.stop is None and self.is_stopping():
                 self.stop = Stop.SHUTDOWN
-            if self.stop is None and self.is_computing and self.seconds > 1.1 * limit + 10:
+            if self.stop is None and self.is_computing and self.seconds > 1.1 * limit + 5:
                 self.stop = Stop.OVERTIME
             if self.stop is not None and self.is_computing:
                 asked_at = min(asked_at, time.monotonic())

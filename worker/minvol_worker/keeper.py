@@ -18,7 +18,7 @@ from minvol_jobs.broker import Ringer
 from minvol_jobs.database import describe
 from minvol_jobs.errors import Unavailable
 from minvol_jobs.job import Job
-from minvol_jobs.logs import log
+from minvol_jobs.logs import log, warn_now_and_then
 from minvol_jobs.roster import Roster
 from minvol_worker.slot import Worker
 
@@ -50,16 +50,13 @@ class Keeper:
         threading.Thread(target=self._exit_when_late, name="deadline", daemon=True).start()
 
     def _keep(self) -> None:
-        was_down = False
         while not self.worker.is_stopping():
             with self._no_fork:
                 try:
                     self._round()
-                    was_down = False
                 except Unavailable as error:
-                    if not was_down:
-                        log.warning("the database cannot be used", cause=describe(error))
-                    was_down, self._contact = True, -float("inf")
+                    warn_now_and_then("the database cannot be used", cause=describe(error))
+                    self._contact = -float("inf")
                 except Exception:
                     log.exception("a round of the keeper failed")
             time.sleep(_ROUND_SECONDS)

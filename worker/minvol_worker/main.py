@@ -1,12 +1,15 @@
 """`minvol worker`: a Celery worker whose one task drains the queue in the database."""
 
+import logging
 import os
 import signal
 import time
 from typing import Any
 
+import billiard
 from celery import bootsteps, signals
 from celery.utils.nodenames import nodename
+from celery.worker.consumer import Consumer
 from threadpoolctl import threadpool_limits
 
 import minvol
@@ -14,7 +17,7 @@ from minvol_jobs.broker import TASK, celery_app
 from minvol_jobs.database import Database
 from minvol_jobs.leases import Leases
 from minvol_jobs.limits import size, worker_memory
-from minvol_jobs.logs import log
+from minvol_jobs.logs import log, warn_now_and_then
 from minvol_jobs.settings import Settings
 from minvol_worker.keeper import Keeper
 from minvol_worker.slot import Slot, Worker
@@ -50,6 +53,8 @@ def run(settings: Settings, slots: int | None, threads: int | None) -> None:
     app.steps["worker"].add(_NoticeDeaths)
     signals.setup_logging.connect(_keep_our_logging)
     app.set_default()
+    _quieten_celery()
+    billiard.set_start_method("fork", force=True)  # not the default on macOS
     for stop in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         if signal.getsignal(stop) != signal.SIG_IGN:
             signal.signal(stop, lambda *_: worker.stop())
@@ -57,6 +62,7 @@ def run(settings: Settings, slots: int | None, threads: int | None) -> None:
         hostname=nodename("minvol", worker.name),
         concurrency=slots,
         pool_cls="prefork",
+        consumer_cls=_EagerConsumer,
         ready_callback=on_ready,
         without_mingle=True,
         without_gossip=True,
@@ -78,6 +84,26 @@ def _warm_up() -> None:
 
 def _keep_our_logging(**_: object) -> None:
     """Celery leaves logging alone if anything listens for this signal."""
+
+
+def _quieten_celery() -> None:
+    """The keeper reports a dead process itself, with the job and without a traceback."""
+    billiard.util.get_logger().propagate = True
+    logging.getLogger("celery.worker.request").addFilter(
+        lambda record: "WorkerLostError" not in record.getMessage()
+    )
+
+
+class _EagerConsumer(Consumer):  # type: ignore[misc]
+    """Celery's own backs off, and so finds a broker that is up again as much as 30 s late."""
+
+    def ensure_connected(self, conn: Any) -> Any:
+        def report(error: Exception, _: float) -> None:
+            warn_now_and_then("the broker cannot be reached", cause=str(error)[:300])
+
+        return conn.ensure_connection(
+            report, None, interval_start=0.5, interval_step=0.5, interval_max=0.5
+        )
 
 
 class _NoticeDeaths(bootsteps.StartStopStep):  # type: ignore[misc]

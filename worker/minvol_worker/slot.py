@@ -4,6 +4,7 @@ import mmap
 import os
 import signal
 import socket
+import time
 import uuid
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,7 +16,8 @@ from minvol_jobs.broker import Doorbell
 from minvol_jobs.database import describe
 from minvol_jobs.errors import Unavailable
 from minvol_jobs.leases import Leases
-from minvol_jobs.logs import log
+from minvol_jobs.logs import warn_now_and_then
+from minvol_jobs.pairing import check_pairing
 from minvol_jobs.store import Store, open_store
 from minvol_worker.attempt import Attempt
 
@@ -48,11 +50,13 @@ class Slot:
 
     @cached_property
     def store(self) -> Store:
-        return open_store(self.worker.leases.settings)
+        store = open_store(self.worker.leases.settings)
+        check_pairing(self.worker.leases.database, store)
+        return store
 
     @cached_property
     def doorbell(self) -> Doorbell:
-        return Doorbell(self.worker.app)
+        return Doorbell(lambda: self.worker.app)
 
     def drain(self) -> None:
         # A service manager may signal every process of the worker, not just the main one.
@@ -61,14 +65,15 @@ class Slot:
             while not self._is_stopping() and self._run_next():
                 pass
         except Unavailable as error:
-            log.warning("no job claimed", cause=describe(error))
+            warn_now_and_then("no job claimed", cause=describe(error))
+            time.sleep(0.25)  # leave the next ring to a worker that is better off
         finally:
             signal.signal(signal.SIGTERM, usual)
             if self._was_terminated:
                 os._exit(0)
 
     def _run_next(self) -> bool:
-        worker = self.worker
+        worker, store = self.worker, self.store
         job = worker.leases.claim(worker.name, os.getpid(), worker.memory)
         if job is None:
             return False
@@ -76,7 +81,7 @@ class Slot:
             self.doorbell.ring()  # for the piece that this claim has queued
         piece = {} if job.piece is None else {"piece": job.piece}
         with bound_contextvars(job=job.parent or job.id, **piece):
-            return Attempt(worker.leases, self.store, job, self._is_stopping).run()
+            return Attempt(worker.leases, store, job, self._is_stopping).run()
 
     def _on_terminate(self, *_: object) -> None:
         self._was_terminated = True

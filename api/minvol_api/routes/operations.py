@@ -39,13 +39,13 @@ async def readiness(service: TheService) -> Health | Response:
 
     probes = {
         "database": service.roster.slots,
-        "storage": service.store.check,
+        "storage": service.check_store,
         "broker": service.doorbell.check,
         "workers": check_workers,
     }
     checks = dict(zip(probes, await asyncio.gather(*map(_probe, probes.values())), strict=True))
     if checks["database"] != "ok":
-        del checks["workers"]  # which only the database knows of
+        checks = {"database": checks["database"]}  # the other checks depend on it
     down = [name for name, verdict in checks.items() if verdict != "ok"]
     if not down:
         return Health(status="ready", checks=checks)

@@ -16,14 +16,20 @@ _PARTIAL_INDEXES = [
     ("jobs_by_owner", ["owner", "seq"], "parent IS NULL"),
     ("jobs_by_owner_state", ["owner", "state", "seq"], "parent IS NULL"),
     ("jobs_by_owner_kind", ["owner", "kind", "seq"], "parent IS NULL"),
+    ("jobs_by_owner_both", ["owner", "state", "kind", "seq"], "parent IS NULL"),
+    ("jobs_by_both", ["state", "kind", "seq"], "parent IS NULL"),
     ("jobs_by_state", ["state", "seq"], "parent IS NULL"),
     ("jobs_by_kind", ["kind", "seq"], "parent IS NULL"),
 ]
 
 
 def upgrade() -> None:
-    deployment = op.create_table("deployment", sa.Column("id", sa.String, primary_key=True))
-    op.bulk_insert(deployment, [{"id": uuid.uuid4().hex[:12]}])
+    deployment = op.create_table(
+        "deployment",
+        sa.Column("id", sa.String, primary_key=True),
+        sa.Column("has_store", sa.Boolean, nullable=False),
+    )
+    op.bulk_insert(deployment, [{"id": uuid.uuid4().hex[:12], "has_store": False}])
     users = op.create_table(
         "users",
         sa.Column("name", sa.String, primary_key=True),
