@@ -35,13 +35,14 @@ class Database:
             max_overflow=8,
             pool_timeout=_PATIENCE_SECONDS,
             pool_use_lifo=True,
-            pool_pre_ping=not self.is_sqlite,
             hide_parameters=True,
             json_serializer=lambda value: orjson.dumps(value).decode(),
             json_deserializer=orjson.loads,
             connect_args={"timeout": _PATIENCE_SECONDS} if self.is_sqlite else _POSTGRES_TIMEOUTS,
         )
         sa.event.listen(self.engine, "connect", self._prepare)
+        if not self.is_sqlite:
+            sa.event.listen(self.engine, "checkout", _ping_if_idle)
         # Leases are timed by the database, so the hosts' clocks need not agree.
         self.now: sa.ColumnElement[float] = sa.literal_column(
             "((julianday('now') - 2440587.5) * 86400.0)"
@@ -187,6 +188,17 @@ def _url(settings: Settings) -> sa.URL:
         Path(str(url.database)).parent.mkdir(parents=True, exist_ok=True)
         return url
     raise ServiceError("MINVOL_DATABASE_URL must be postgresql://USER:PASSWORD@HOST/NAME.")
+
+
+def _ping_if_idle(connection: Any, record: Any, _: object) -> None:
+    """Replace a connection that died in the pool. One that was used just now is spared the trip."""
+    now = time.monotonic()
+    last_used, record.info["used_at"] = record.info.get("used_at", now), now
+    if now - last_used > 0.25:
+        try:
+            connection.execute(";")
+        except Exception as error:
+            raise sa.exc.DisconnectionError from error
 
 
 def _take_write_lock(connection: sa.Connection) -> None:

@@ -11,6 +11,7 @@ from minvol_api.results import answer_submission
 from minvol_api.submissions import DiagnoseOptions, SimulationRequest
 from minvol_api.uploads import read_arguments
 from minvol_formats import FactorizeOptions
+from minvol_jobs.settings import MiB
 
 router = APIRouter(tags=["submit"])
 
@@ -34,7 +35,7 @@ async def factorize(
     Send JSON with `X` and options; or a form with `file` and options as fields; or a file as the
     body, with options in the query.
     """
-    await run_in_threadpool(service.records.check_room, user, retry_key)
+    await _check_room_early(request, service, user, retry_key)
     async with receive(request, service.settings) as body:
         job = await submissions.submit_factorization(service, user, body, retry_key)
     return await answer_submission(service, user, job, wait)
@@ -63,7 +64,15 @@ async def diagnose(
 
     Send S in any of the ways that `/factorizations` takes X.
     """
-    await run_in_threadpool(service.records.check_room, user, retry_key)
+    await _check_room_early(request, service, user, retry_key)
     async with receive(request, service.settings) as body:
         job = await submissions.submit_diagnosis(service, user, body, retry_key)
     return await answer_submission(service, user, job, wait)
+
+
+async def _check_room_early(
+    request: Request, service: TheService, user: Caller, retry_key: RetryKey
+) -> None:
+    """Spare a caller who is past a quota the upload of a large body."""
+    if int(request.headers.get("content-length", MiB)) >= MiB:
+        await run_in_threadpool(service.records.check_room, user, retry_key)
