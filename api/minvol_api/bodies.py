@@ -15,6 +15,7 @@ from starlette.requests import Request
 
 from minvol.errors import InputError
 from minvol_api.problems import MalformedRequest, Stalled
+from minvol_formats import FactorizeOptions
 from minvol_formats.recognition import recognise
 from minvol_jobs.errors import TooLarge
 from minvol_jobs.folder import disk_errors
@@ -26,6 +27,7 @@ _SIGNATURE_BYTES = 4096
 _FORM_BYTES = 4 * MiB  # of everything in a form but its file
 _MOST_PARTS = 256
 _REPEATABLE = ("exclude", "components")
+_OPTIONS = {*FactorizeOptions.model_fields, "components", "format"}
 
 
 @dataclass
@@ -173,8 +175,10 @@ class _Form:
         _, parameters = parse_options_header(self._disposition)
         self._name = parameters.get(b"name", b"").decode(errors="replace")
         self._disposition, self._parts = b"", self._parts + 1
-        # R and .NET give every field a file name, so only the field's own name counts.
+        # Some clients give every field a file name, so the field's own name decides.
         self._is_file = self._name in ("file", "X", "S")
+        if parameters.get(b"filename") and not self._is_file and self._name not in _OPTIONS:
+            raise InputError(f"Name the file's field `file`, not {self._name[:60]!r}.", "file")
         if self._is_file:
             if self._has_file:
                 raise InputError("The form has two files. Send one a request.", "file")

@@ -1,6 +1,7 @@
 """What a route asks for by annotation: the service, the caller, their job, and two headers."""
 
 import re
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import Depends, Header, Path, Request
@@ -10,8 +11,9 @@ from starlette.concurrency import run_in_threadpool
 from minvol.errors import InputError
 from minvol_api.problems import Unauthorized
 from minvol_api.service import Service
-from minvol_jobs.job import Job
+from minvol_jobs.job import Job, State
 from minvol_jobs.keys import ADMIN, User, hash_key
+from minvol_jobs.limits import size
 
 LONGEST_WAIT = 60
 _bearer = HTTPBearer(auto_error=False, scheme_name="key", description="Your minvol key.")
@@ -45,7 +47,12 @@ JobId = Annotated[str, Path(description="The job's `id`.")]
 
 
 def _own_job(service: TheService, user: Caller, id: JobId) -> Job:
-    return service.records.get(user, id)
+    job = service.records.get(user, id)
+    if job.state == State.QUEUED and job.memory > service.worker_memory():
+        # It was accepted when a larger worker was up, or before any was.
+        stage = f"waiting for a worker with {size(job.memory)} of memory"
+        return replace(job, progress={"fraction": 0, "stage": stage})
+    return job
 
 
 OwnJob = Annotated[Job, Depends(_own_job)]

@@ -1,5 +1,6 @@
 """`minvol api`: the application under uvicorn."""
 
+import gc
 import socket
 from types import FrameType
 
@@ -26,8 +27,11 @@ def run(settings: Settings, listener: socket.socket) -> None:
             service.watcher.is_closing = True  # whoever waits gets their 202 now
             self.should_exit = True
 
+    app = create_app(service)
+    app.openapi()  # builds every route now, and not on the event loop at the first request
+    gc.freeze()  # a full collection of the imports would stall every request
     config = uvicorn.Config(
-        create_app(service),
+        app,
         log_config=None,
         access_log=False,
         server_header=False,

@@ -1,5 +1,6 @@
 """`minvol worker`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -17,10 +18,13 @@ def worker(
     threads: Annotated[
         int | None, typer.Option(min=1, help="Threads a job. By default, its share of the cores.")
     ] = None,
+    health_file: Annotated[
+        Path | None, typer.Option(help="Touched every few seconds while the worker takes jobs.")
+    ] = None,
     parent: Parent = None,
 ) -> None:
     """Run a worker alone."""
     with started(parent) as settings:
         from minvol_worker.main import run
 
-        run(settings, concurrency, threads or settings.worker_threads)
+        run(settings, concurrency, threads or settings.worker_threads, health_file)

@@ -3,12 +3,15 @@
 import json
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+import minvol
 from tests.support import rigged_worker
 from tests.support.processes import is_running, until
 from tests.support.rigged_worker import DEAF, ENDLESS, FATAL, FATAL_TO_WORKER, SLOW, rigged
+from tests.support.server import npy
 
 SMALL = {"k": 3, "n": 100}
 
@@ -129,4 +132,30 @@ def test_a_job_that_kills_the_whole_worker_fails_and_the_queue_goes_on(site, api
 
     until(has_ended, 120)
     assert api.job(job)["error"]["code"] == "worker_lost"
+    api.run("/v1/simulations", json=SMALL)
+
+
+def test_concurrent_retries_make_one_job(site, api):
+    X, files = npy(minvol.simulate(**SMALL).X), site.stored_keys()
+
+    def post(client=api, **options):
+        headers = {"Idempotency-Key": "once"}
+        return client.post("/v1/factorizations", files={"file": X}, data=options, headers=headers)
+
+    with ThreadPoolExecutor(8) as pool:
+        replies = list(pool.map(lambda _: post(), range(16)))
+    assert {reply.status_code for reply in replies} == {202}
+    (job_id,) = {reply.json()["id"] for reply in replies}
+    api.finished(replies[0])
+    assert len(site.stored_keys() - files) == 2  # one input and one result
+    assert post().json()["id"] == job_id
+    assert post(seed=1).status_code == 422
+    assert post(site.client()).json()["id"] != job_id
+
+
+def test_a_job_with_no_answer_by_the_time_limit_fails(site, api):
+    site.worker.kill()
+    site.start_worker(program=rigged_worker.COMMAND, max_job_seconds=0.1)
+    job = api.finished(api.post("/v1/simulations", json=rigged(DEAF)))
+    assert (job["error"]["code"], job["attempts"]) == ("time_limit", 1)
     api.run("/v1/simulations", json=SMALL)

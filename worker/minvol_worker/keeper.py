@@ -9,6 +9,7 @@ import signal
 import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NoReturn
 
 import billiard
@@ -28,8 +29,8 @@ _MOST_SECONDS_TO_STOP = 8
 
 
 class Keeper:
-    def __init__(self, worker: Worker) -> None:
-        self.worker, self.leases = worker, worker.leases
+    def __init__(self, worker: Worker, health_file: Path | None) -> None:
+        self.worker, self.leases, self.health_file = worker, worker.leases, health_file
         self.lease_seconds = worker.leases.settings.lease_seconds
         self.roster = Roster(worker.leases.database)
         self.ringer = Ringer(worker.app)
@@ -81,6 +82,8 @@ class Keeper:
         if self.is_consuming and time.monotonic() - self._announced > self._presence / 4:
             self.roster.announce(worker.name, worker.slots, worker.memory, self._presence)
             self._announced = time.monotonic()
+            if self.health_file:
+                self.health_file.touch()
         if self.is_consuming and len(held) < worker.slots and self.leases.has_work(worker.memory):
             self.ringer.ring()
 

@@ -1,9 +1,11 @@
 """`minvol worker`: a Celery worker whose one task drains the queue in the database."""
 
+import gc
 import logging
 import os
 import signal
 import time
+from pathlib import Path
 from typing import Any
 
 import billiard
@@ -27,7 +29,9 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def run(settings: Settings, slots: int | None, threads: int | None) -> None:
+def run(
+    settings: Settings, slots: int | None, threads: int | None, health_file: Path | None
+) -> None:
     slots = slots or max(1, cores() // (threads or 1))
     threads = threads or max(1, cores() // slots)
     database = Database(settings)
@@ -37,7 +41,7 @@ def run(settings: Settings, slots: int | None, threads: int | None) -> None:
     _warm_up()  # before the fork, so that a replaced process is ready at once
     threadpool_limits(threads)
 
-    slot, keeper = Slot(worker), Keeper(worker)
+    slot, keeper = Slot(worker), Keeper(worker, health_file)
 
     def ring() -> None:
         slot.drain()
@@ -68,6 +72,7 @@ def run(settings: Settings, slots: int | None, threads: int | None) -> None:
         without_gossip=True,
         without_heartbeat=True,
     )
+    gc.freeze()  # the pool then shares the imports' pages, and never scans them
     keeper.start()
     controller.start()
     raise SystemExit(1)  # the keeper ends the process, unless Celery gave up

@@ -1,0 +1,80 @@
+# docs/deployment.md says how to make the three secrets and start this.
+name: minvol
+
+x-minvol: &minvol
+  build: .
+  init: true
+  restart: unless-stopped
+  stop_grace_period: 15s
+  env_file:
+    - path: minvol.env # further MINVOL_ settings, if you want any
+      required: false
+  volumes:
+    - data:/data
+  depends_on:
+    postgres:
+      condition: service_healthy
+    redis:
+      condition: service_healthy
+
+x-environment: &environment
+  MINVOL_DATABASE_URL: postgresql://minvol:${POSTGRES_PASSWORD:?Set it in .env}@postgres:5432/minvol
+  MINVOL_BROKER_URL: redis://:${REDIS_PASSWORD:?Set it in .env}@redis:6379/0
+  MINVOL_STORAGE_URL: file:///data/arrays
+
+services:
+  api:
+    <<: *minvol
+    command: [minvol, api, --host, 0.0.0.0, --port, "8000"]
+    environment:
+      <<: *environment
+      MINVOL_API_KEY: ${MINVOL_API_KEY:?Set it in .env}
+    ports:
+      - ${MINVOL_PUBLISH:-127.0.0.1:8000}:8000
+    healthcheck:
+      test:
+        - CMD
+        - python
+        - -c
+        - import urllib.request; urllib.request.urlopen("http://127.0.0.1:8000/healthz")
+      interval: 10s
+      timeout: 5s
+      start_period: 30s
+
+  worker:
+    <<: *minvol
+    command: [minvol, worker, --concurrency, "1", --threads, "1", --health-file, /tmp/minvol-alive]
+    environment: *environment
+    deploy:
+      replicas: 2
+    healthcheck:
+      test: [CMD-SHELL, find /tmp/minvol-alive -mmin -1 | grep -q .]
+      interval: 15s
+      start_period: 180s # the first start may compile the kernels
+
+  redis:
+    image: redis:7-alpine
+    restart: unless-stopped
+    # It holds only rings, so it keeps nothing on disk.
+    command: [redis-server, --save, "", --requirepass, "${REDIS_PASSWORD:?Set it in .env}"]
+    environment:
+      REDISCLI_AUTH: ${REDIS_PASSWORD:?Set it in .env}
+    healthcheck:
+      test: [CMD-SHELL, redis-cli ping | grep -q PONG]
+      interval: 5s
+
+  postgres:
+    image: postgres:17
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: minvol
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?Set it in .env}
+    volumes:
+      - postgres:/var/lib/postgresql/data
+    healthcheck:
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, minvol]
+      interval: 5s
+
+volumes:
+  data:
+  postgres:

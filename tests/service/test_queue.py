@@ -1,0 +1,177 @@
+"""The queue's rules, on real SQLite and PostgreSQL, with this process as the worker."""
+
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from minvol_jobs import tables
+from minvol_jobs.database import Database
+from minvol_jobs.errors import ServiceError
+from minvol_jobs.job import Kind, NewJob
+from minvol_jobs.keys import User
+from minvol_jobs.leases import Leases
+from minvol_jobs.records import Records
+from minvol_jobs.roster import Roster
+
+
+class Queue:
+    def __init__(self, server):
+        self.server, self.database = server, server.database
+        self.records = Records(self.database, server.settings)
+        self.leases = Leases(self.database, server.settings)
+        for name in ("ada", "bo"):
+            server.new_key(name)
+
+    def submit(self, owner, memory=1, pieces=None):
+        new = NewJob(Kind.SIMULATION, {"of": owner}, memory, pieces=pieces)
+        return self.records.submit(User(owner), new, {}, None)
+
+    def claim(self, worker="w", capacity=100):
+        return self.leases.claim(worker, 1, capacity)
+
+    def run_next(self):
+        job = self.claim()
+        assert self.leases.succeed(job, {}, {"piece": job.piece}, 0.0)
+        return job
+
+    def now(self, job):
+        return self.records.get(User(job.owner), job.id)
+
+    def expire(self):
+        leased = tables.jobs.update().where(tables.jobs.c.lease_until.is_not(None))
+        with self.database.transaction() as connection:
+            connection.execute(leased.values(lease_until=0))
+        return [self.leases.crash(job, "gone", if_expired=True) for job in self.leases.expired()]
+
+
+@pytest.fixture
+def queue(new_server):
+    with new_server(max_attempts=2) as server:
+        yield Queue(server)
+
+
+def test_500_queued_jobs_do_not_hold_up_anothers_first(queue):
+    backlog = [queue.submit("ada").id for _ in range(500)]
+    assert queue.run_next().id == backlog[0]
+    late = [queue.submit("bo").id for _ in range(2)]
+    order = [queue.run_next().id for _ in range(5)]
+    assert order == [late[0], backlog[1], late[1], backlog[2], backlog[3]]
+
+
+def test_a_user_with_a_long_job_running_yields_to_one_with_none(queue):
+    for owner in ("ada", "ada", "bo", "bo", "bo"):
+        queue.submit(owner)
+    running = queue.claim().owner
+    assert running not in {queue.run_next().owner for _ in range(2)}
+
+
+def test_racing_workers_claim_each_job_once(queue):
+    ids = {queue.submit(owner).id for owner in ("ada", "bo") * 20}
+    with ThreadPoolExecutor(6) as pool:
+        claims = pool.map(lambda name: list(iter(lambda: queue.claim(name), None)), "uvwxyz")
+    assert sorted(job.id for jobs in claims for job in jobs) == sorted(ids)
+
+
+def test_only_the_current_run_may_write(queue):
+    job = queue.submit("ada")
+    stale = queue.claim()
+    assert queue.leases.crash(stale, "gone", if_expired=True) is None  # its lease is fresh
+    assert queue.expire() == ["queued"]
+    current = queue.claim()
+    assert not queue.leases.renew(stale)
+    assert not queue.leases.succeed(stale, {}, {"by": "stale"}, 0.0)
+    assert not queue.leases.fail(stale, {"message": "stale"})
+    assert queue.leases.succeed(current, {}, {"by": "current"}, 0.0)
+    assert queue.leases.succeed(current, {}, {"by": "repeated"}, 0.0)
+    assert not queue.leases.succeed(stale, {}, {"by": "stale"}, 0.0)
+    assert queue.now(job).outcome == {"by": "current"}
+
+
+def test_hand_backs_and_outlived_leases_use_no_attempt_but_crashes_do(queue):
+    job = queue.submit("ada")
+    for _ in range(3):
+        queue.leases.hand_back(queue.claim())
+        frozen = queue.claim()
+        assert queue.expire() == ["queued"]
+        queue.leases.forgive(frozen)
+    assert queue.now(job).attempts == 0
+    assert [queue.leases.crash(queue.claim(), "it died") for _ in range(2)] == ["queued", "failed"]
+    assert "it died" in queue.now(job).error["message"]
+
+
+def test_a_worker_takes_only_what_fits_beside_its_other_jobs(queue):
+    Roster(queue.database).announce("w", 2, 100, 60)
+    huge, first, second = (queue.submit("ada", memory) for memory in (500, 60, 60))
+    running = queue.claim()
+    assert running.id == first.id
+    assert queue.claim() is None
+    queue.leases.succeed(running, {}, {}, 0.0)
+    assert queue.claim().id == second.id
+    assert queue.claim("large", capacity=500).id == huge.id
+
+
+def test_pieces_take_turns_with_their_owners_jobs_and_end_their_parent(queue):
+    parent, plain = queue.submit("ada", pieces=3), queue.submit("ada")
+    ran = [queue.run_next() for _ in range(3)]
+    assert [job.parent or job.id for job in ran] == [parent.id, plain.id, parent.id]
+    assert ran[0].spec == parent.spec
+    assert (queue.now(parent).state, queue.now(parent).pieces_done) == ("running", 2)
+    queue.run_next()
+    assert queue.now(parent).state == "succeeded"
+    assert queue.records.piece_results(parent) == {i: {"piece": i} for i in range(3)}
+    assert len(queue.records.page(User("ada"), limit=9)) == 2
+    assert queue.claim() is None
+
+
+@pytest.mark.parametrize("ending", ["cancel", "delete", "fail"])
+def test_the_end_of_a_parent_ends_its_pieces(queue, ending):
+    parent = queue.submit("ada", pieces=9)
+    queue.run_next()
+    running = queue.claim()
+    if ending == "fail":
+        queue.leases.fail(queue.claim(), {"code": "internal", "message": "Oh."})
+        assert queue.now(parent).error["message"] == "Piece 2 of 9: Oh."
+    else:
+        getattr(queue.records, ending)(parent)
+    assert not queue.leases.renew(running)
+    assert queue.claim() is None
+    assert len(queue.records.piece_results(parent)) == (ending != "delete")
+
+
+def test_the_migrations_build_the_tables_that_the_code_uses(queue):
+    with queue.database.connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
+
+
+def test_a_database_of_a_later_version_is_refused(queue):
+    with queue.database.transaction() as connection:
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+    later = Database(queue.server.settings)
+    with pytest.raises(ServiceError, match="Upgrade minvol"):
+        later.migrate()
+    later.engine.dispose()
+
+
+_MIGRATE_ON_CUE = """
+import alembic.command
+from minvol_jobs.database import Database, Settings
+database = Database(Settings())
+print(flush=True), input(), print(database.deployment)
+"""
+
+
+def test_processes_that_start_at_once_migrate_once(new_server):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+    command, env = [sys.executable, "-c", _MIGRATE_ON_CUE], new_server().env
+    processes = [subprocess.Popen(command, env=env, **pipes) for _ in range(3)]
+    for process in processes:
+        process.stdout.readline()
+    for process in processes:
+        process.stdin.write("go\n")
+    deployments = {process.communicate()[0] for process in processes}
+    assert [process.returncode for process in processes] == [0, 0, 0]
+    assert len(deployments) == 1

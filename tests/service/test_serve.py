@@ -1,0 +1,73 @@
+"""`minvol serve` as a new user starts and stops it."""
+
+import json
+import re
+import signal
+import socket
+import stat
+import subprocess
+
+import psutil
+
+from tests.support.processes import free_port, is_running, until
+from tests.support.programs import require_program
+from tests.support.server import Server
+
+
+def pasted(server, serve):
+    require_program("curl")
+    line = re.search(r"^ +(curl .*)$", serve.output, re.MULTILINE)[1]
+    env = server.env | {"no_proxy": "127.0.0.1"}
+    return json.loads(subprocess.run(line, shell=True, env=env, capture_output=True).stdout)
+
+
+def test_the_first_start_makes_a_key_prints_a_line_that_works_and_stops_on_ctrl_c(tmp_path):
+    with Server(tmp_path / "a folder's name", api_key=None, data_dir=None) as server:
+        serve = server.start_serve(workers=1)
+        assert pasted(server, serve)["result"]["recovered"] is True
+        key_file = server.folder / "minvol-data" / "admin.key"
+        assert stat.S_IMODE(key_file.stat().st_mode) == 0o600
+        key, processes = key_file.read_text().strip(), serve.children(recursive=True)
+        serve.signal_all(signal.SIGINT)
+        assert serve.popen.wait(30) == 0
+        assert not any(map(is_running, processes))
+        assert key not in serve.output
+        assert "Traceback" not in serve.output
+
+        server.start_api()
+        assert len(server.client(key).get("/v1/jobs").json()["jobs"]) == 1
+
+
+def test_a_dead_worker_is_restarted_and_a_killed_serve_leaves_no_orphan(tmp_path):
+    with Server(tmp_path, max_job_seconds=0.001) as server:
+        serve = server.start_serve(workers=1)
+        worker = next(child for child in serve.children() if "worker" in child.cmdline())
+        pool = worker.children()
+        worker.kill()
+        until(lambda: not any(map(is_running, pool)))
+        result = pasted(server, serve)["result"]
+        assert result["status"] == "time_limit"
+        assert any("MINVOL_MAX_JOB_SECONDS" in note for note in result["notes"])
+
+        processes = serve.children(recursive=True)
+        psutil.Process(serve.popen.pid).kill()
+        until(lambda: not any(map(is_running, processes)), what="the children to end")
+
+
+def test_a_port_in_use_or_a_bad_setting_gets_one_line(tmp_path):
+    with Server(tmp_path) as server, socket.create_server(("127.0.0.1", server.port)):
+        taken = server.command("serve", "--port", server.port)
+        server.env["MINVOL_LEASE_SECONDS"] = "soon"
+        mistyped = server.command("serve", "--port", server.port)
+    for done, cause in ((taken, "--port"), (mistyped, "MINVOL_LEASE_SECONDS")):
+        assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
+        assert cause in done.stderr
+
+
+def test_an_api_that_starts_without_its_database_says_so(tmp_path):
+    url = f"postgresql://minvol:secret@127.0.0.1:{free_port()}/minvol"
+    with Server(tmp_path, database_url=url) as server:
+        server.start_api()
+        assert server.client().get("/readyz").json()["down"] == ["database"]
+        assert server.client().post("/v1/simulations").status_code == 503
+        assert "secret" not in server.logs
