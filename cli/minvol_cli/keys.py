@@ -31,6 +31,9 @@ def create(name: str) -> None:
     """Make a key for NAME and print it. It cannot be shown again."""
     with _keys() as keys:
         typer.echo(keys.create(name))
+        # In another folder, with no settings, this would be a database that no server reads.
+        where = keys.database.engine.url.database
+        typer.echo(f"This is {name}'s key for the server whose database is {where}", err=True)
 
 
 @app.command("list")

@@ -34,7 +34,7 @@ _HAS_WORK = (
     .is_not(None)
 )
 _ANY_WORK = sa.select(users.c.name).where(_HAS_WORK).limit(1)
-_MEMORY_IN_USE = sa.select(sa.func.coalesce(sa.func.sum(jobs.c.memory), 0)).where(_MINE)
+_NEIGHBOURS = sa.select(jobs.c.memory, jobs.c.runs_alone).where(_MINE)
 _LOCK_WORKER = sa.select(workers.c.name).where(workers.c.name == sa.bindparam("name"))
 
 
@@ -74,8 +74,9 @@ class Leases:
                 row = connection.execute(_FIRST_IN_LINE, first).first()
                 if user is None or row is None:
                     continue  # another worker was quicker
-                in_use = connection.execute(_MEMORY_IN_USE, {"name": worker}).scalar_one()
-                if in_use + row.memory > capacity:
+                together = [row, *connection.execute(_NEIGHBOURS, {"name": worker})]
+                is_crowded = len(together) > 1 and any(each.runs_alone for each in together)
+                if is_crowded or sum(each.memory for each in together) > capacity:
                     return None  # wait for room: passing it over could starve a large job
                 account = Account.from_row(connection, user)
                 job = self._start(account, Job.from_row(row), worker, pid)
@@ -167,6 +168,9 @@ class Leases:
             if current.attempts < self.settings.max_attempts:
                 reason = "lease_expired" if if_expired else "process_died"
                 _requeue(account, job, reason, job.created_at, current.attempts)
+                if if_expired and current.attempts + 1 == self.settings.max_attempts:
+                    # It may be only the neighbour of the job that kills whole workers.
+                    transitions.update(account, job.id, runs_alone=True)
                 return State.QUEUED
             message = (
                 f"The job's worker was lost on each of {current.attempts} attempts "

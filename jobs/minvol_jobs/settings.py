@@ -28,7 +28,7 @@ class Settings(BaseSettings):
     log_format: Literal["auto", "json", "text"] = "auto"
 
     lease_seconds: float = Field(30, ge=1)
-    max_attempts: int = Field(4, ge=1)
+    max_attempts: int = Field(5, ge=1)
     checkpoint_seconds: float = Field(2, gt=0)
     worker_threads: int | None = Field(None, ge=1)
     retention_days: float | None = Field(None, gt=0)

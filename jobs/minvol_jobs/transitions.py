@@ -30,6 +30,7 @@ def insert(account: Account, **columns: Any) -> Job:
         "created_at": account.now,
         "attempts": 0,
         "run": 0,
+        "runs_alone": False,
         "pieces_done": 0,
         "stored_bytes": 0,
         "files": {},

@@ -114,6 +114,16 @@ def test_a_worker_takes_only_what_fits_beside_its_other_jobs(queue):
     assert queue.claim("large", capacity=500).id == huge.id
 
 
+def test_a_job_does_not_fail_for_a_neighbour_that_kills_the_worker(queue):
+    fatal, healthy = queue.submit("ada"), queue.submit("ada")
+    assert [queue.claim().id for _ in range(2)] == [fatal.id, healthy.id]
+    assert queue.expire() == ["queued", "queued"]
+    assert queue.claim().id == fatal.id
+    assert queue.claim() is None
+    assert queue.expire() == ["failed"]
+    assert queue.run_next().id == healthy.id
+
+
 def test_pieces_take_turns_with_their_owners_jobs_and_end_their_parent(queue):
     parent, plain = queue.submit("ada", pieces=3), queue.submit("ada")
     ran = [queue.run_next() for _ in range(3)]

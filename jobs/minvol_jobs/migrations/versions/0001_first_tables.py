@@ -69,6 +69,7 @@ def upgrade() -> None:
         sa.Column("pid", sa.Integer),
         sa.Column("attempts", sa.Integer, nullable=False),
         sa.Column("run", sa.Integer, nullable=False),
+        sa.Column("runs_alone", sa.Boolean, nullable=False),
         sa.Column("memory", sa.BigInteger, nullable=False),
         sa.Column("stored_bytes", sa.BigInteger, nullable=False),
         sa.Column("parent", sa.String),
