@@ -107,6 +107,6 @@ def test_a_plot_that_the_result_lacks_is_refused():
         render(fit, "diagnostics")
 
 
-def test_the_package_imports_without_matplotlib():
-    check = "import sys, minvol_plots; sys.exit('matplotlib' in sys.modules)"
+def test_the_package_imports_without_matplotlib_or_the_kernels():
+    check = "import sys, minvol_plots; sys.exit(bool({'matplotlib', 'numba'} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", check], check=True)

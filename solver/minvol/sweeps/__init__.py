@@ -1,21 +1,6 @@
 """The paper's Monte Carlo experiment: how often is A recovered, over a grid of k, n and p?"""
 
-from minvol.sweeps.axis import parse_axis
-from minvol.sweeps.cells import Cell, Sweep, Trial, summarise
-from minvol.sweeps.local import sweep
-from minvol.sweeps.spec import Point, SweepOptions, SweepSpec
-from minvol.sweeps.trials import run_piece, run_trial
+import lazy_loader
 
-__all__ = [
-    "Cell",
-    "Point",
-    "Sweep",
-    "SweepOptions",
-    "SweepSpec",
-    "Trial",
-    "parse_axis",
-    "run_piece",
-    "run_trial",
-    "summarise",
-    "sweep",
-]
+# The API and the plots need only the records, and should not wait for the solver to load.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

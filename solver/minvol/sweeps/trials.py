@@ -18,10 +18,10 @@ def run_piece(spec: SweepSpec, index: int, on_progress: OnProgress | None = None
     """On one thread, so that not even the rounding depends on the worker."""
     piece = spec.piece(index)
     with threadpool_limits(1):
-        return [run_trial(spec, piece.point, trial, on_progress) for trial in piece.trials]
+        return [_run_trial(spec, piece.point, trial, on_progress) for trial in piece.trials]
 
 
-def run_trial(
+def _run_trial(
     spec: SweepSpec, point: Point, trial: int, on_progress: OnProgress | None = None
 ) -> Trial:
     place = point._asdict() | {"trial": trial}

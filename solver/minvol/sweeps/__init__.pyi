@@ -1,0 +1,10 @@
+from .axis import parse_axis as parse_axis
+from .cells import Cell as Cell
+from .cells import Sweep as Sweep
+from .cells import Trial as Trial
+from .cells import summarise as summarise
+from .local import sweep as sweep
+from .spec import Point as Point
+from .spec import SweepOptions as SweepOptions
+from .spec import SweepSpec as SweepSpec
+from .trials import run_piece as run_piece
