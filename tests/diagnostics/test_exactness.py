@@ -1,5 +1,7 @@
 """Answers that a solver could return, most of them wrong, judged without trusting the solver."""
 
+from itertools import combinations
+
 import numpy as np
 import pytest
 from scipy.signal import resample
@@ -104,6 +106,19 @@ def test_mixtures_of_discrete_rows_are_not_exact(k, gains):
         S *= np.random.default_rng(0).uniform(1, 2, 600)
     diagnostics = assess_as_answer(np.vstack([S[::2] + S[1::2], S[::2] - S[1::2]]))
     assert exact_rows(diagnostics) == []
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_chance_planes_among_discrete_samples_are_not_exact(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.choice([-5, -4, -3, -2, -1, 1, 2, 3, 4, 5], (4, 24)) * rng.uniform(1, 2, 24)
+    fours = np.array(list(combinations(range(24), 4)))
+    planes = fours[np.abs(np.linalg.det(X.T[fours])) < 1e-9]
+    S = through(X, planes[rng.choice(len(planes), 4, replace=False)])
+    assert np.count_nonzero(S == 0, axis=1).min() >= 4
+    assert exact_rows(assess_as_answer(S)) == []
+    S[3] = X[3]
+    assert exact_rows(assess_as_answer(S)) == []
 
 
 def test_one_discrete_source_among_continuous_ones_has_no_rival():

@@ -3,7 +3,7 @@
 Any k - 1 samples can be made the zeros of a row, so a row passes only if its zeros span k - 1
 dimensions and still do with any one of them removed. If the nonzeros of the true S are in general
 position, every minimal dependent set of samples spans a coordinate subspace, so only true rows
-pass. The rest of this module, `samples` and `rivals` guard that "if".
+pass. `samples`, `rivals` and `general_position` guard that "if".
 """
 
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.diagnostics.effort import Pace
-from minvol.diagnostics.numerics import gaussian, lengths
+from minvol.diagnostics.general_position import has_stray_hyperplanes, independent_stride
 from minvol.diagnostics.pinning import pinning_errors
 from minvol.diagnostics.rivals import have_rivals
 
@@ -21,8 +21,7 @@ _SURPRISE = 7.0  # chance may give these zeros once in e^7 solves
 _SEARCHED = 9.0  # a solve tries about e^9 hyperplanes for zeros as fine as float64's
 _FINE = 1e-8
 _ROUGHEST = 1e-3  # the largest error of a row that still counts as pinned
-_WINDOWS = 8
-_WIDEST_WINDOW = 64
+_FIRM = 0.5  # with every leverage below this, any two zeros can be spared
 
 
 @dataclass(frozen=True)
@@ -55,14 +54,16 @@ def check_exactness(
     candidates = np.flatnonzero(_beat_chance(S[:k], len(S) - 1, precision))
     if not len(candidates):
         return Exactness.none(k)
-    errors = pinning_errors(S, candidates, precision, pace.part(0, 0.6))
-    rivalled = have_rivals(S[:k], np.isfinite(errors), precision, has_offset, pace.part(0.6, 0.9))
-    errors[rivalled] = np.inf
-    if np.isfinite(errors).any():
-        stride = _independent_stride(S, float(precision.max()), rng, pace)
-        if stride > 1:
-            passed = np.flatnonzero(np.isfinite(errors))
-            errors = pinning_errors(S[:, ::stride], passed, precision, pace)
+    errors = pinning_errors(S, candidates, precision, 1, pace.part(0, 0.5))
+    rivalled = have_rivals(S[:k], np.isfinite(errors), precision, has_offset, pace.part(0.5, 0.8))
+    passed = np.flatnonzero(np.isfinite(errors) & ~rivalled)
+    if not len(passed):
+        return Exactness(np.zeros(k, bool), rivalled, 0.0)
+    stride = independent_stride(S, float(precision.max()), rng, pace)
+    # A row with few zeros to spare could be a coincidence among discrete samples. That can be
+    # ruled out only when all rows are known, and with them the dependences that are to be expected.
+    if stride > 1 or len(passed) < k or has_stray_hyperplanes(S, float(precision.max()), rng):
+        errors = pinning_errors(S[:, ::stride], passed, precision, _FIRM, pace.part(0.8, 1))
     if not pace(1):
         return Exactness.none(k)
     pinned = errors < _ROUGHEST
@@ -86,24 +87,3 @@ def _beat_chance(S: Array, free: int, precision: Array) -> Array:
         surprise = lgamma(extra + 1) - extra * np.log(expected)
         beats[j] = surprise > tried + _SURPRISE
     return beats
-
-
-def _independent_stride(S: Array, precision: float, rng: np.random.Generator, pace: Pace) -> int:
-    """How far apart samples must be for their zeros alone to explain their rank.
-
-    Neighbours in oversampled or smoothed data are linearly dependent, so a stretch of them lies
-    in a hyperplane whatever the sources are.
-    """
-    width, m, stride = min(len(S), _WIDEST_WINDOW), S.shape[1], 1
-    tolerance = float(np.clip(precision, 1e-12, 1e-6))
-    while stride * width <= m and pace(0.9):
-        starts = np.unique(np.linspace(0, m - stride * width, _WINDOWS).astype(int))
-        windows = S.T[starts[:, None] + stride * np.arange(width)]
-        windows /= lengths(windows, 2)[:, :, None]
-        generic = (windows != 0) * gaussian(rng, windows.shape, windows)
-        actual, expected = np.linalg.svd(np.stack([windows, generic]), compute_uv=False)
-        lacking = (actual > tolerance).sum(axis=1) < (expected > 1e-4).sum(axis=1)
-        if 4 * lacking.sum() < len(starts) + 1:
-            break
-        stride *= 2
-    return stride

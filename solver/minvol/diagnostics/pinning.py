@@ -14,8 +14,10 @@ _BUDGET_IN_ROWS = 3
 _BATCH_ENTRIES = 1 << 19
 
 
-def pinning_errors(S: Array, rows: Array, precision: Array, pace: Pace) -> Array:
+def pinning_errors(S: Array, rows: Array, precision: Array, limit: float, pace: Pace) -> Array:
     """For each of `rows`, the error that rounding leaves if its zeros pin it; else infinity.
+
+    They pin it if they span the other rows with every leverage below `limit`.
 
     Zeros that lie in a plane off the origin do not count. They are the mark of an offset that was
     missed: it acts as one more atom, and the row mixes two sources so as to cancel it. The
@@ -26,9 +28,9 @@ def pinning_errors(S: Array, rows: Array, precision: Array, pace: Pace) -> Array
     resolution, ones = max(float(precision.max()), 1e-7), 1 / lengths(S, 0)
     points = S * ones
     # More samples only lower a leverage, so a few that pass settle it.
-    few = 3 * dimensions + 16 * m // max(1, np.count_nonzero(S, axis=1).min())
+    few = int((3 * dimensions + 16 * m / max(1, int(np.count_nonzero(S, axis=1).min()))) / limit)
     some = spread(np.arange(m), few)
-    all_in_a_plane = _examine(points.T[None, some], ones[None, some], resolution)[1][0]
+    all_in_a_plane = _examine(points.T[None, some], ones[None, some], resolution, 1)[1][0]
     budget = _BUDGET + _BUDGET_IN_ROWS * m * dimensions**2
     for count in sorted({min(few, m), min(4 * few, m), m}):
         size = max(1, _BATCH_ENTRIES // (count * dimensions))
@@ -43,7 +45,7 @@ def pinning_errors(S: Array, rows: Array, precision: Array, pace: Pace) -> Array
             constants = np.zeros(B.shape[:2])
             for constant, indices in zip(constants, chosen, strict=True):
                 constant[: len(indices)] = ones[indices]
-            gains, in_a_plane = _examine(B, constants, resolution)
+            gains, in_a_plane = _examine(B, constants, resolution, limit)
             gains[in_a_plane & ~all_in_a_plane] = np.inf
             used = np.array([count / max(count, len(indices)) for indices in zeros])
             noise = precision[batch] / _LEVEL_IN_DEVIATIONS * np.abs(points[batch]).mean(axis=1)
@@ -52,15 +54,15 @@ def pinning_errors(S: Array, rows: Array, precision: Array, pace: Pace) -> Array
     return errors
 
 
-def _examine(B: Array, constants: Array, resolution: float) -> tuple[Array, Array]:
-    """For each set of samples: how much it magnifies noise, or infinity if any one sample is
-    indispensable; and whether some mixture of its rows is constant."""
+def _examine(B: Array, constants: Array, resolution: float, limit: float) -> tuple[Array, Array]:
+    """For each set of samples: how much it magnifies noise, or infinity if some leverage reaches
+    the limit; and whether some mixture of its rows is constant."""
     values, vectors = np.linalg.eigh(adjoint(B) @ B)
     spans = values[:, 0] > 1e-12 * values[:, -1]
     values[~spans] = 1
     U = B @ (vectors / np.sqrt(values)[:, None, :])
     # Rounding, in the samples or in this arithmetic, can hide a share of this size.
     doubt = resolution**2 * values[:, -1] / values[:, 0]
-    redundant = spans & (lengths(U, 2).max(axis=1) ** 2 < 1 - doubt)
+    redundant = spans & (lengths(U, 2).max(axis=1) ** 2 < limit - doubt)
     fitted = squared(constants[:, None, :] @ U).sum(axis=(1, 2)) / lengths(constants, 1) ** 2
     return np.where(redundant, np.sqrt((1 / values).sum(axis=1)), np.inf), fitted > 1 - doubt

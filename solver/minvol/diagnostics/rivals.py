@@ -32,11 +32,10 @@ def have_rivals(S: Array, passed: Array, precision: Array, has_offset: bool, pac
         moduli[position] = 1  # against a constant, a repeated ratio is a repeated value
         tolerances = np.maximum(3 * (precision[rows] + precision[i]), 1e-9)
         repeats = _most_repeats(moduli / base, active, tolerances, len(rows) ** 2)
-        own_zeros = len(base) - active
-        common = repeats > _RARE * active
-        discrete[i] = common[position]
-        rival = common | (_OUTWEIGHED * repeats > own_zeros)
-        rival[position] = False
+        own_zeros = (len(base) - active).astype(float)
+        own_zeros[position] = len(base) * (S.shape[1] / np.count_nonzero(S[i]) - 1)
+        rival = (repeats > _RARE * active) | (_OUTWEIGHED * repeats > own_zeros)
+        discrete[i], rival[position] = rival[position], False
         rivalled[rows[rival]] = True
         rivalled[i] |= rival.any()
     # One discrete source among continuous ones has nothing to cancel against, except an offset.
