@@ -19,7 +19,7 @@ from minvol.stages.rotation import rotate
 from minvol.stages.search import search, step_work
 from minvol.stages.snap import refit, snap
 
-_SAMPLES_PER_ATOM = 60
+_SAMPLES_PER_ATOM = 48
 _FEWEST_SAMPLES = 1200
 _STALLED = 1e-4
 _WIDE_ENTRIES = 4_000_000
@@ -67,6 +67,16 @@ class Attempt:
             )
         self.W[: frame.k, : frame.k] = unit_rows(np.linalg.inv(atoms))
 
+    def keep_better(self, W: Array, units: Array) -> None:
+        """Go back to this state if it has more exact rows, or as many and a lower objective."""
+
+        def merit(W: Array, units: Array) -> tuple[int, float]:
+            l1 = self.whole.l1(W, self._run.team)
+            return int(np.count_nonzero(units)), -self.frame.objective(W, l1)
+
+        if merit(W, units) >= merit(self.W, self.units):
+            self.W, self.units = W, units
+
     def borrow(self, other: "Attempt", first: float, wide: bool) -> None:
         """Snap from the rows of another frame's attempt, and keep them if more are exact."""
         before, rows = (self.W, self.units), self.exact_rows
@@ -93,6 +103,7 @@ class Attempt:
         """Start afresh."""
         if judge := self.judge():
             self.W = judge.view.outward(rotate(judge.view, self._run))
+            self.units = np.zeros_like(self.units)
 
     def descend(
         self, widths: tuple[float, ...], whole: bool = False, settled: float = 1e-5
@@ -104,7 +115,7 @@ class Attempt:
         self.W = view.outward(W)
 
     def snap(self, first: float, wide: bool = False) -> None:
-        if not self.is_exact and (judge := self.judge(wide)):
+        if not self.is_exact and self.frame.n >= 2 * self.frame.k and (judge := self.judge(wide)):
             W, rows = judge.view.inward(self.W), np.flatnonzero(self.free)
             floors = judge.floors(W)
             W, reached = snap(judge.view, W, rows, floors, first, self._run)
@@ -143,15 +154,18 @@ class Attempt:
         """Take the rows of W that `units` marks as exact, unless they repeat others."""
         if not units.any():
             return
-        rows = unit_rows(W)
-        settled = ~self.free | (units > 0)
-        if np.linalg.svd(rows[settled], compute_uv=False)[-1] < 1e-4:
-            return
-        if not settled.all() and np.linalg.svd(rows, compute_uv=False)[-1] < 1e-4:
-            rows[~settled] = complement(rows[settled])
-        self.units = self.units + units
-        floors = Judge(view, self._zero).floors(rows)
-        self.W = view.outward(sparsen(view, rows, np.flatnonzero(self.units), floors))
+        units, W = self.units + units, unit_rows(W)
+        W = sparsen(view, W, np.flatnonzero(units), Judge(view, self._zero).floors(W))
+        if _is_singular(W):
+            loose = self.free & (units == 0)
+            if _is_singular(W[~loose]):
+                return
+            W[loose] = complement(W[~loose])
+        self.W, self.units = view.outward(W), units
+
+
+def _is_singular(rows: Array) -> bool:
+    return bool(np.linalg.svd(unit_rows(rows), compute_uv=False)[-1] < 1e-5)
 
 
 def _is_plainly_noisy(view: View, W: Array) -> bool:

@@ -30,10 +30,21 @@ def single(M: Array) -> Array:
     return M.astype(np.complex64 if M.dtype.kind == "c" else np.float32, order="C")
 
 
-def inverse_root(gram: Array, floor: float = 1e-14) -> Array:
-    """gram^(-1/2), with eigenvalues raised to `floor` times the largest."""
-    values, vectors = np.linalg.eigh(gram)
-    return np.asarray(vectors / np.sqrt(np.maximum(values, floor * values[-1])) @ adjoint(vectors))
+def nearest_orthonormal(rows: Array) -> Array:
+    """The polar factor of unit rows, to about single precision."""
+    M, identity = single(rows), np.eye(len(rows), dtype=np.float32)
+    gram = M @ adjoint(M)
+    if (bound := float(np.abs(gram).sum(axis=1).max())) > 2.5:
+        M, gram = M * (2.5 / bound) ** 0.5, gram * (2.5 / bound)
+    # Newton-Schulz steps are matrix products, several times quicker than a decomposition.
+    for _ in range(12):
+        error = gram - identity
+        M -= 0.5 * error @ M
+        if np.abs(error).max() < 1e-3:
+            return M.astype(rows.dtype)
+        gram = M @ adjoint(M)
+    left, _, right = np.linalg.svd(rows, full_matrices=False)
+    return np.asarray(left @ right)
 
 
 def gaussian(rng: np.random.Generator, shape: tuple[int, int], like: Array) -> Array:

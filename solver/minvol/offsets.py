@@ -31,10 +31,11 @@ def clearly_has_offset(frame: Frame, W: Array) -> bool:
     near_origin = np.sum(without <= with_offset[:, [fitted + near_zero]], axis=1)
     clear = near_zero - near_origin > _DEVIATIONS * np.sqrt(near_zero + near_origin)
     clear &= near_origin < 0.6 * near_zero
-    if not _is_far(frame):
-        # Centred data is as its owner wants it, unless centring moved a sparse source's zero.
-        clear &= with_offset[:, m // 2] < 0.3 * with_offset.mean(axis=1)
-    return bool(clear.any())
+    if _is_far(frame):
+        return bool(clear.any())
+    # Centred data is as its owner wants it, unless centring moved the zero of many sparse sources.
+    is_sparse = with_offset[:, m // 2] < 0.3 * with_offset.mean(axis=1)
+    return bool(np.mean(clear & is_sparse) > 0.2)
 
 
 def _is_far(frame: Frame) -> bool:

@@ -14,6 +14,7 @@ from minvol.result import Status
 from minvol.volume import minimise_volume
 
 _WIDTHS = (0.3, 0.1, 0.03)
+_WIDE, _NARROW = 0.5, 0.15  # the snap's first threshold, after a rough start and a close one
 
 
 @dataclass(frozen=True)
@@ -52,25 +53,38 @@ class _Contest:
     def warm_start(self) -> Attempt | None:
         """Returns an attempt as soon as all its rows are exact."""
         init = self._options.init
-        widths = _WIDTHS if init is None else _WIDTHS[-1:]
-        start = Attempt.rotate if init is None else lambda attempt: attempt.start_at(init)
-        if exact := self._try(self._rivals, start, threshold=0.5):
+        exact = self._start_afresh() if init is None else self._start_at(init)
+        if exact is None and not self._plain.sample_is_whole:
+            exact = self._try([self.leader()], _descend_on_all, _NARROW, wide=True)
+        return exact or self._search()
+
+    def _start_afresh(self) -> Attempt | None:
+        exact = self._try(self._rivals, Attempt.rotate, _WIDE)
+        return exact or self._try(self._rivals, _descend_on_sample, _NARROW)
+
+    def _start_at(self, A: Array) -> Attempt | None:
+        """A may be a poor guess or a half-made checkpoint, so it has to beat the usual start."""
+        for attempt in self._attempts:
+            attempt.start_at(A)
+        if exact := self._try(self._rivals, lambda _: None, _NARROW):
             return exact
-        # A sample would lose what a given start has learned from all the data.
-        if init is None and (exact := self._try(self._rivals, lambda a: a.descend(widths), 0.15)):
-            return exact
-        if init is not None or not self._plain.sample_is_whole:
-            leaders = self._rivals if init is not None else [self.leader()]
-            if exact := self._try(leaders, lambda a: a.descend(widths, whole=True), 0.15, True):
-                return exact
+        given = [(attempt, attempt.W, attempt.units) for attempt in self._rivals]
         if self._snaps:
-            leader = self.leader()
-            for attempt in [leader, *(other for other in self._rivals if other is not leader)]:
-                if attempt.exact_rows >= leader.exact_rows and (
-                    exact := self._try([attempt], Attempt.search)
-                ):
-                    return exact
-        return None
+            exact = self._start_afresh()
+        else:
+            self._try(self._rivals, _descend_on_sample)
+        if exact is None:
+            for attempt, W, units in given:
+                attempt.keep_better(W, units)
+        return exact
+
+    def _search(self) -> Attempt | None:
+        if not self._snaps:
+            return None
+        leader = self.leader()
+        exact = self._try([leader], Attempt.search)
+        others = [other for other in self._rivals if other is not leader]
+        return exact or self._try([] if leader.exact_rows else others, Attempt.search)
 
     def leader(self) -> Attempt:
         plain, last = self._plain, self._last
@@ -109,3 +123,11 @@ class _Contest:
             if last.exact_rows:
                 self._rivals = self._attempts
         return self.leader() if last.is_exact else None
+
+
+def _descend_on_sample(attempt: Attempt) -> None:
+    attempt.descend(_WIDTHS)
+
+
+def _descend_on_all(attempt: Attempt) -> None:
+    attempt.descend(_WIDTHS, whole=True)

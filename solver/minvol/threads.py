@@ -5,15 +5,15 @@ the latter serial, so the solve gives whole blocks to threads of its own, as man
 allowed, and holds BLAS to one meanwhile. They end with the solve, so a later fork is safe.
 """
 
+import operator
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, reduce
 from itertools import pairwise
 from typing import Any, TypeVar
 
-import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from minvol.arrays import Array
@@ -49,11 +49,13 @@ class Team:
         """The sum of `over_columns`, without keeping its terms."""
 
         def total(blocks: Sequence[slice]) -> Array:
-            return np.asarray(sum(map(work, blocks)))
+            return reduce(operator.add, map(work, blocks))
 
         blocks = self._blocks(shape)
+        if len(blocks) == 1:
+            return work(blocks[0])
         shares = [blocks[part] for part in _split(len(blocks), self._size)]
-        return np.asarray(sum(self.map(total, shares)))
+        return reduce(operator.add, self.map(total, shares))
 
     def row_shares(self, shape: Sequence[int]) -> list[slice]:
         """The rows of a matrix of this shape, in one share a thread."""
@@ -63,6 +65,8 @@ class Team:
         return max(1, min(self._size, shape[0] * shape[1] // _THREAD_ENTRIES))
 
     def _blocks(self, shape: Sequence[int]) -> list[slice]:
+        if shape[0] * shape[1] <= _THREAD_ENTRIES:
+            return [slice(0, shape[1])]
         threads, width = self._useful(shape), max(_BLOCK_ENTRIES // shape[0], 4 * shape[0])
         return _split(shape[1], threads * -(-shape[1] // (width * threads)))
 

@@ -11,6 +11,7 @@ _PROBE_VALUES = 512
 _MOST_DIGITS = 12  # more cannot be told from float64's own
 _FLOAT32_DIGITS = 9  # text this short may have been printed from float32
 _COARSEST = 0.02  # of a channel's spread. Coarser values are discrete by nature, not rounded
+_UNIT_CHANGES = 10.0 ** np.arange(-15, 16)
 _UNIFORM = 1 / np.sqrt(12)  # the standard deviation of rounding to a unit step
 
 
@@ -29,8 +30,7 @@ def measure_rounding(X: Array, spread: Array, mean: Array) -> Rounding:
     values = parts.astype(float)
     magnitude = np.hypot(1, np.abs(mean) / spread)
     digits, last_place = _printed_digits(values)
-    with np.errstate(over="ignore"):
-        fits_single = np.array_equal(values.astype(np.float32), values)
+    fits_single = _fits_single(values)
     epsilon = float(np.finfo(np.float32 if fits_single or digits <= _FLOAT32_DIGITS else float).eps)
     if X.dtype == np.float16:
         epsilon = float(np.finfo(np.float16).eps)
@@ -44,6 +44,16 @@ def measure_rounding(X: Array, spread: Array, mean: Array) -> Rounding:
         binary=_UNIFORM * epsilon * magnitude,
         stepped=np.where(stepped <= _COARSEST, stepped, 0),
     )
+
+
+def _fits_single(values: Array) -> bool:
+    """Whether these are float32 values, perhaps converted since to other units, as V to uV."""
+    nonzero = values[values != 0]
+    with np.errstate(over="ignore", invalid="ignore"):
+        rescaled = nonzero[:: len(nonzero) // 32 + 1] * _UNIT_CHANGES[:, None]
+        errors = np.abs(rescaled.astype(np.float32) - rescaled)
+        fits = np.isfinite(errors) & (errors <= 1e-15 * np.abs(rescaled))
+    return bool(fits.all(axis=1).any())
 
 
 def _leading_place(values: Array) -> Array:

@@ -15,9 +15,11 @@ from minvol.monitor import Run
 from minvol.prepare.frame import Frame
 from minvol.prepare.zero_level import ZeroLevel
 from minvol.progress import Stage
+from minvol.threads import Team
 
-_EVENING_PASSES = 10
-_NEGLIGIBLE = 1e-24  # of the squared length of the longer samples
+_EVENING_PASSES = 20
+_NEGLIGIBLE = 1e-24  # of the mean squared length
+_FAIR_POWER = 0.25  # in a sample's weakest direction, where all the data has 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +62,9 @@ class View:
         )
         return objective
 
-    def l1(self, W: Array) -> Array:
-        return np.asarray(np.abs(W @ self.Z) @ self.weights)
+    def l1(self, W: Array, team: Team) -> Array:
+        Z, weights = self.Z, self.weights
+        return team.sum_columns(lambda at: np.abs(W @ Z[:, at]) @ weights[at], Z.shape)
 
     @cached_property
     def _log_det_basis(self) -> float:
@@ -81,58 +84,78 @@ def whole_view(frame: Frame, run: Run) -> View:
 
 
 def sample_view(frame: Frame, zero: ZeroLevel, count: int, run: Run) -> View | None:
-    """Up to `count` random nonzero samples, evened out. None if they miss a direction."""
-    chosen = np.sort(run.rng.choice(frame.n, min(count, frame.n), replace=False, shuffle=False))
+    """About `count` nonzero samples, evened out. None if they miss a direction."""
+    chosen = np.sort(run.rng.choice(frame.n, count, replace=False, shuffle=False))
+    view = _gather(frame, zero, chosen, np.full(count, frame.n / count), run)
+    if count < frame.n and np.linalg.eigvalsh(_gram(view.Z, run))[0] < _FAIR_POWER * count:
+        # A rare source shows in few samples, which whitening makes the longest.
+        lengths = run.team.over_columns(
+            lambda at: squared(frame.coordinates(frame.read(at))).sum(axis=0),
+            frame.channels.X.shape,
+        )
+        longest = np.argpartition(np.concatenate(lengths), -count // 3)[-count // 3 :]
+        chosen = np.union1d(chosen, longest)
+        weights = np.where(np.isin(chosen, longest), 1, frame.n / count)
+        view = _gather(frame, zero, chosen, weights, run)
+    return even_out(view, run, longest=2.5) if view.Z.shape[1] >= frame.size else None
 
-    def gather(columns: slice) -> tuple[Array, Array]:
+
+def _gather(frame: Frame, zero: ZeroLevel, chosen: Array, weights: Array, run: Run) -> View:
+    def read(columns: slice) -> tuple[Array, Array]:
         samples = frame.read(chosen[columns])
         return frame.coordinates(samples), zero.sizes(samples)
 
-    blocks = run.team.over_columns(gather, (len(frame.origin), len(chosen)))
+    blocks = run.team.over_columns(read, (len(frame.origin), len(chosen)))
     Z, sizes = (np.hstack(part) for part in zip(*blocks, strict=True))
-    lengths = squared(Z).sum(axis=0)
-    kept = lengths > _NEGLIGIBLE * lengths.mean()
+    lengths = np.einsum("ij,ij->j", Z.conj(), Z).real
+    kept = lengths > _NEGLIGIBLE * frame.size
     if not kept.all():
-        Z, sizes = np.compress(kept, Z, axis=1), sizes[kept]
-    if Z.shape[1] < frame.size:
-        return None
-    ones = np.ones(Z.shape[1])
-    weights = ones * frame.n / len(chosen)
-    raw = View(frame, Z, np.eye(frame.size), weights, ones, sizes, len(chosen) == frame.n)
-    return even_out(raw, run, longest=2.5)
+        Z, sizes, weights = np.compress(kept, Z, axis=1), sizes[kept], weights[kept]
+    ones = np.ones(len(sizes))
+    return View(frame, Z, np.eye(frame.size), weights, ones, sizes, len(chosen) == frame.n)
 
 
 def even_out(view: View, run: Run, longest: float) -> View | None:
-    """Shorten samples to `longest` times the typical length and whiten, until both hold at once."""
-    (k, m), team = view.Z.shape, run.team
-    Z, basis, shrink = view.Z.copy(), view.basis, np.ones(m)
+    """Shorten samples to `longest` times the typical length and whiten, until both hold at once.
+
+    They never do if a source is rare: its samples stay long however they shrink, until their other
+    sources are lost in rounding. One pass has to do then.
+    """
+    first = None
     for _ in range(_EVENING_PASSES):
-        lengths = np.sqrt(np.einsum("ij,ij->j", Z.conj(), Z).real)
-        factors = np.minimum(1, longest * np.median(lengths) / lengths)
-        factors /= np.sqrt(np.mean((factors * lengths) ** 2) / k)
-        shrink *= factors
-
-        def shorten(at: slice, factors: Array = factors) -> Array:
-            Z[:, at] *= factors[at]
-            return np.asarray(Z[:, at] @ adjoint(Z[:, at]))
-
-        values, vectors = np.linalg.eigh(team.sum_columns(shorten, Z.shape) / m)
-        if values[0] < 1e-14 * values[-1]:
-            return None
-        whitener = adjoint(vectors / np.sqrt(values))
-
-        def whiten(at: slice, whitener: Array = whitener) -> None:
-            Z[:, at] = whitener @ Z[:, at]
-
-        team.over_columns(whiten, Z.shape)
-        basis = whitener @ basis
-        if factors.min() > 0.7 * factors.max() or values[-1] < 2.5 * values[0]:
+        evened, is_even = _even_once(view, run, longest)
+        if evened is None:
             break
-    return replace(
+        if is_even:
+            return evened
+        view, first = evened, first or evened
+    return first
+
+
+def _even_once(view: View, run: Run, longest: float) -> tuple[View | None, bool]:
+    lengths = np.sqrt(np.einsum("ij,ij->j", view.Z.conj(), view.Z).real)
+    shrink = np.minimum(1, longest * np.median(lengths) / lengths)
+    shrink /= np.sqrt(np.mean((shrink * lengths) ** 2) / len(view.Z))
+    Z = view.Z * shrink
+    values, vectors = np.linalg.eigh(_gram(Z, run) / len(shrink))
+    if values[0] < 1e-14 * values[-1]:
+        return None, False
+    whitener = adjoint(vectors / np.sqrt(values))
+
+    def whiten(at: slice) -> None:
+        Z[:, at] = whitener @ Z[:, at]
+
+    run.team.over_columns(whiten, Z.shape)
+    evened = replace(
         view,
         Z=Z,
-        basis=basis,
+        basis=whitener @ view.basis,
         weights=view.weights / shrink,
         shrink=view.shrink * shrink,
         sizes=view.sizes * shrink,
     )
+    return evened, bool(shrink.min() > 0.7 * shrink.max() or values[-1] < 2.5 * values[0])
+
+
+def _gram(Z: Array, run: Run) -> Array:
+    return run.team.sum_columns(lambda at: Z[:, at] @ adjoint(Z[:, at]), Z.shape)

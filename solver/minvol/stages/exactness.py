@@ -43,12 +43,14 @@ class Judge:
             return np.zeros(len(W))
         units, zeros = self.zeros(W, rows)
         passed = np.flatnonzero(units)
+        doubtful = np.ones(len(passed), bool)
         if shortcut and len(passed) == len(rows):
             doubtful = ~self._have_plenty(unit_rows(W), passed, zeros)
-            passed, zeros = passed[doubtful], zeros[doubtful]
-        for j, is_zero in zip(passed, zeros, strict=True):
-            if not self._pins_down(W[j], is_zero):
-                units[j] = 0
+        for group in (doubtful, ~doubtful):
+            for j, is_zero in zip(passed[group], zeros[group], strict=True):
+                units[j] *= self._pins_down(W[j], is_zero)
+            if units[rows].all():  # the shortcut leans on the other rows, so all must have passed
+                break
         return units
 
     def zeros(self, W: Array, rows: Array, finest: float = 0.0) -> tuple[Array, Array]:
@@ -107,7 +109,8 @@ class Judge:
         columns = np.flatnonzero(self._evidence)[: 20 * len(W) + 500]
         marks = zeros[:, : len(columns)].astype(np.float32)
         energy = squared(single(W) @ self.view.single[:, columns])
-        totals, zero_counts = energy.sum(axis=1), marks.sum(axis=1, keepdims=True)
+        totals = np.maximum(energy.sum(axis=1), len(columns) / 2)  # these may miss a rare source
+        zero_counts = marks.sum(axis=1, keepdims=True)
         is_fair = marks @ energy.T > _FAIR * totals * zero_counts / len(columns)
         is_fair &= marks @ (1e-4 * totals / len(columns) < energy.T).astype(np.float32) >= 4
         is_fair[np.arange(len(passed)), passed] = True

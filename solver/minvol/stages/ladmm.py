@@ -72,7 +72,7 @@ class _State:
     def __init__(self, view: View, W: Array, free: Array, width: float, run: Run) -> None:
         self._Z, self._team, self._rows = view.Z, run.team, np.flatnonzero(free)
         n = view.Z.shape[1]
-        self._l1 = run.team.sum_columns(lambda at: np.abs(W @ view.Z[:, at]).sum(1), view.Z.shape)
+        self._l1 = view.l1(W, run.team)
         self._P = W * (n / self._l1[:, None])
         self._l1[:] = n
         self._Y = np.empty((len(self._rows), n), W.dtype)

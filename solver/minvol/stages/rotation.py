@@ -4,7 +4,14 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.kernels.smoothing import pair_norms, smooth_sign
-from minvol.linalg import adjoint, complement, inverse_root, random_rotation, single, unit_rows
+from minvol.linalg import (
+    adjoint,
+    complement,
+    nearest_orthonormal,
+    random_rotation,
+    single,
+    unit_rows,
+)
 from minvol.monitor import Run
 from minvol.prepare.view import View
 
@@ -54,8 +61,9 @@ def _iterate(view: View, rows: Array, fixed: Array, span: Array, run: Run) -> Ar
 
         def moments(at: slice, rows: Array = single(rows)) -> Array:  # noqa: B008
             Y = rows @ Z[:, at]
-            sums = smooth_sign(Y, _WIDTH, weights[at], Y)
-            return np.hstack([Y @ adjoint(Z[:, at]), sums.T])
+            sign = np.empty_like(Y)
+            sums = smooth_sign(Y, _WIDTH, weights[at], sign)
+            return np.concatenate([sign @ adjoint(Z[:, at]), sums.T], axis=1)
 
         totals = run.team.sum_columns(moments, Z.shape)
         _, l1, reciprocal, radial = totals[:, -4:].T.real
@@ -66,8 +74,7 @@ def _iterate(view: View, rows: Array, fixed: Array, span: Array, run: Run) -> Ar
         moved = (curvature + along)[:, None] * rows - gradient
         if len(fixed):
             moved = moved @ adjoint(span) @ span
-        moved = unit_rows(moved)
-        moved = inverse_root(moved @ adjoint(moved)) @ moved
+        moved = nearest_orthonormal(unit_rows(moved))
         turn = float(np.sqrt(max(0.0, 1 - np.abs(np.vecdot(rows, moved)).min() ** 2)))
         view.record(run, "warm_start", np.vstack([rows, fixed]), l1, (0.0, turn))
         rows = moved

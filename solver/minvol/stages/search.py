@@ -64,7 +64,7 @@ def search(judge: Judge, W: Array, units: Array, brief: bool, run: Run) -> tuple
             units += found
             walker[found > 0] = trial[found > 0]
             W, idle_rounds = trial, 0
-        view.record(run, "refine", trial, view.l1(trial), (0.0, 0.0))
+        view.record(run, "refine", trial, view.l1(trial, run.team), (0.0, 0.0))
     return W, units
 
 

@@ -23,7 +23,7 @@ _GAINING = 0.6
 _LEAST_SHARE = 0.12  # of the entries that were small at first
 _MOST_STEPS = 120
 _REFITS = 6
-_RESOLUTION = 1e-15
+_FINEST = 1e-13
 
 
 def snap(
@@ -37,7 +37,7 @@ def snap(
     start = unit_rows(W)
     W, l1 = start.copy(), np.zeros(len(W))
     resting = np.setdiff1d(np.arange(len(W)), rows)
-    l1[resting] = view.l1(W[resting])
+    l1[resting] = view.l1(W[resting], run.team)
     groups = run.team.map(
         lambda share: _Rows(view, W, l1, rows[share], floors, first),
         run.team.row_shares((len(rows), view.Z.shape[1])),
@@ -53,7 +53,7 @@ def snap(
 
 
 def refit(Z: Array, W: Array, rows: Array, limit: float, floors: Array) -> Array:
-    """Zero by direct least squares the entries of these rows that are below the limit.
+    """Zero by least squares the entries of these rows that are below the limit.
 
     It costs k times a step of the snap, but does not mind how the samples are spread. Only rows
     with more small entries than they can fit are moved, in place. Returns those.
@@ -112,7 +112,8 @@ class _Rows:
 
         spreads = np.sqrt(left / np.maximum(self._counts, 1))
         at_floor = self._thresholds <= self._floors
-        done = at_floor & ((spreads > 0.9 * self._spreads) | (spreads < _RESOLUTION))
+        done = at_floor & (spreads > 0.9 * self._spreads)
+        done |= (self._thresholds < 1e3 * _FINEST) & (spreads < 0.03 * _FINEST)
         self._lower_thresholds(spreads, at_floor)
         self._spreads = spreads
         reached[self.rows[done]] = True
@@ -123,8 +124,9 @@ class _Rows:
 
     def _lower_thresholds(self, spreads: Array, at_floor: Array) -> None:
         before, counts = self._thresholds, self._counts
-        wanted = np.clip(_USUAL_SHRINK * before, *np.outer(_SPREADS, spreads))
-        wanted = np.maximum(wanted, np.minimum(self._floors, 100 * _RESOLUTION))
+        wanted = np.minimum(_USUAL_SHRINK * before, _SPREADS[1] * spreads)
+        wanted = np.maximum(wanted, _SPREADS[0] * spreads)
+        wanted = np.maximum(wanted, np.minimum(self._floors, _FINEST))
         self._thresholds = np.minimum(np.where(at_floor, 1, _LEAST_SHRINK) * before, wanted)
         self._counts = self._select()
         # Losing more entries than the nonzeros account for means losing zeros: wait for them.
