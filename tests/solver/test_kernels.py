@@ -1,0 +1,138 @@
+"""Each kernel against plain NumPy."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import minvol
+from minvol.kernels.projection import project_rows
+from minvol.kernels.reweighting import reweight, solve_rows
+from minvol.kernels.smoothing import pair_norms, smooth_sign
+from minvol.kernels.zeros import clear_zeros, keep_small, step_toward_zero
+from minvol.linalg import single
+from tests.solver.checks import FIELDS, normal
+
+both_fields = pytest.mark.parametrize("field", FIELDS)
+
+
+def project_by_sorting(row, radius):
+    moduli = np.abs(row)
+    descending = np.sort(moduli)[::-1]
+    threshold = max(0, np.max((np.cumsum(descending) - radius) / np.arange(1, len(row) + 1)))
+    return np.sign(row) * np.maximum(moduli - threshold, 0)
+
+
+@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@given(
+    seed=st.integers(0, 2**32),
+    field=st.sampled_from(FIELDS),
+    n=st.integers(1, 70),
+    radius=st.floats(1e-3, 200),
+    guess=st.floats(0, 20),
+    ties=st.booleans(),
+)
+def test_projection_matches_sorting_from_any_guess(seed, field, n, radius, guess, ties):
+    Y, U = normal(np.random.default_rng(seed), (2, 3, n), field)
+    if ties:
+        Y, U = Y.round(), U.round()
+    S = np.array([project_by_sorting(row, radius) for row in Y + U])
+    updated = U.copy()
+    l1, gaps = project_rows(Y, updated, radius, np.full(3, guess))
+    np.testing.assert_allclose(updated, U + Y - S, atol=1e-12)
+    np.testing.assert_allclose(l1, np.abs(Y).sum(axis=1))
+    np.testing.assert_allclose(gaps, np.sum(np.abs(Y - S) ** 2, axis=1), atol=1e-12)
+
+
+@both_fields
+def test_smooth_sign(field):
+    rng = np.random.default_rng(0)
+    Y, weights = normal(rng, (3, 1301), field), rng.random(1301)
+    sign, r = single(Y), np.sqrt(np.abs(Y) ** 2 + 0.09)
+    sums = smooth_sign(single(Y), np.float32(0.3), single(weights), sign)
+    np.testing.assert_allclose(sign, Y / r, atol=1e-6)
+    expected = np.sum([r, weights * np.abs(Y), 1 / r, np.abs(Y) ** 2 / r**3], axis=2)
+    np.testing.assert_allclose(sums, expected, rtol=1e-5)
+
+
+def test_pair_norms():
+    Y = np.random.default_rng(0).standard_normal((4, 203))
+    sums, differences = (np.abs(Y[:, None] + sign * Y).sum(axis=2) for sign in (1, -1))
+    expected = np.triu(sums, 1) + np.tril(differences, -1)
+    np.testing.assert_allclose(pair_norms(single(Y)), expected, rtol=1e-5)
+
+
+@both_fields
+def test_keep_small_and_step_toward_zero(field):
+    rng = np.random.default_rng(0)
+    (Y, V), weights, limits = normal(rng, (2, 3, 101), field), rng.random(101), rng.random(3) + 0.3
+    mask, small = np.abs(Y) <= limits[:, None], np.empty_like(Y)
+    counts, l1 = keep_small(Y, limits, weights, small)
+    np.testing.assert_array_equal(small, Y * mask)
+    np.testing.assert_allclose([counts, l1], [mask.sum(axis=1), np.abs(Y) @ weights])
+
+    moved = Y.copy()
+    steps, left = step_toward_zero(moved, V, limits)
+    for j, inside in enumerate(mask):
+        best, rest, *_ = np.linalg.lstsq(
+            V[j, inside].view(float)[:, None], -Y[j, inside].view(float)
+        )
+        np.testing.assert_allclose([steps[j], left[j]], [best[0], rest[0]])
+    np.testing.assert_allclose(moved, Y + steps[:, None] * V)
+
+
+@both_fields
+def test_clear_zeros(field):
+    rng = np.random.default_rng(0)
+    Y, levels, sizes = normal(rng, (3, 101), field), rng.random(3), rng.random(101)
+    Y[:, 0] = 0
+    expected, sign = Y * (np.abs(Y) > np.outer(levels, sizes)), np.empty_like(Y)
+    sums = clear_zeros(Y, levels, sizes, sign)
+    np.testing.assert_array_equal(Y, expected)
+    np.testing.assert_allclose(sign, np.sign(expected))
+    np.testing.assert_allclose(sums, np.sum([Y == 0, np.abs(Y), np.abs(Y) ** 2], axis=2))
+
+
+@both_fields
+def test_reweight(field):
+    Y, weights = normal(np.random.default_rng(0), (3, 101), field), np.empty((3, 101))
+    reweight(Y, 0.5, 2.0, 0.7, weights)
+    odds = 0.7 / (1 + 2.0 * np.abs(Y) ** 2 / 8) ** 8
+    slab = 1.3 / np.sqrt(np.abs(Y) ** 2 + 0.25 + 0.005)
+    np.testing.assert_allclose(weights, (odds / 0.25 + slab) / (odds + 1))
+
+
+@both_fields
+def test_solve_rows(field):
+    rng = np.random.default_rng(0)
+    W, Z, kicks = (normal(rng, shape, field) for shape in ((5, 5), (2, 5, 40), (2, 5)))
+    rows, covariances, expected = np.array([3, 1]), Z @ Z.conj().mT, W.copy()
+    for j, C, kick in zip(rows, covariances, kicks, strict=True):
+        L = np.linalg.cholesky(C)
+        half = np.linalg.solve(L, np.linalg.inv(expected)[:, j])
+        row = np.linalg.solve(L.conj().T, half + np.linalg.norm(half) * kick).conj()
+        expected[j] = row / np.linalg.norm(row)
+    atoms = np.linalg.inv(W).T.copy()
+    solve_rows(covariances[:, *np.tril_indices(5)].copy(order="C"), rows, kicks, W, atoms)
+    np.testing.assert_allclose(W, expected)
+    np.testing.assert_allclose(atoms.T, np.linalg.inv(expected))
+
+
+def test_a_second_process_compiles_nothing():
+    minvol.warm_up()
+    program = """
+import minvol
+from minvol.kernels.jit import _KERNELS
+assert minvol.kernels_cached()
+minvol.warm_up()
+warm = sum(len(kernel.signatures) for kernel in _KERNELS)
+for field in ("real", "complex"):
+    for arguments in ({"p": 0.8, "n": 100}, {"snr_db": 20, "n": 3000}):
+        minvol.factorize(minvol.simulate(6, field=field, **arguments).X + 1)
+assert sum(len(kernel.signatures) for kernel in _KERNELS) == warm, "warm_up left a kernel out"
+assert not any(kernel.stats.cache_misses for kernel in _KERNELS)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
