@@ -1,0 +1,1 @@
+"""The solver beside its peers. Run `python -m benchmarks.solver --help`."""

@@ -1,0 +1,40 @@
+"""Print the solver's tables. The peers come with the `bench` extra."""
+
+import argparse
+import warnings
+from pathlib import Path
+
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import minvol
+from benchmarks.solver import recovery, scale, speed
+
+TABLES = {
+    table.__name__: table
+    for table in (
+        speed.exact,
+        speed.inexact,
+        recovery.grid,
+        recovery.awkward,
+        recovery.speech,
+        scale.scale,
+        scale.memory,
+    )
+}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--only", nargs="+", choices=TABLES, default=list(TABLES))
+parser.add_argument("--threads", type=int, default=1, help="for minvol and the peers alike")
+parser.add_argument("--seed", type=int, default=0)
+parser.add_argument("--trials", type=int, default=10, help="for each cell of the grid")
+parser.add_argument("--speech", type=Path, help="a folder of clips named speech_*.npy")
+args = parser.parse_args()
+
+warnings.filterwarnings("ignore", module="sklearn")
+minvol.warm_up()
+speed.fastica(minvol.simulate().X)
+with threadpool_limits(args.threads):
+    blas = threadpool_info()[0]
+    print(f"{args.threads} thread(s), {blas['internal_api']} for {blas.get('architecture')}")
+    for name in args.only:
+        TABLES[name](args)
