@@ -161,11 +161,12 @@ class Attempt:
             if _is_singular(W[~loose]):
                 return
             W[loose] = complement(W[~loose])
-        self.W, self.units = view.outward(W), units
+        if not _is_singular(W := view.outward(W), 1e-10):
+            self.W, self.units = W, units
 
 
-def _is_singular(rows: Array) -> bool:
-    return bool(np.linalg.svd(unit_rows(rows), compute_uv=False)[-1] < 1e-5)
+def _is_singular(rows: Array, below: float = 1e-5) -> bool:
+    return bool(np.linalg.svd(unit_rows(rows), compute_uv=False)[-1] < below)
 
 
 def _is_plainly_noisy(view: View, W: Array) -> bool:

@@ -18,6 +18,7 @@ from minvol.progress import Stage
 from minvol.threads import Team
 
 _EVENING_PASSES = 20
+_MOST_SHRINK = 1e-8
 _NEGLIGIBLE = 1e-24  # of the mean squared length
 _FAIR_POWER = 0.25  # in a sample's weakest direction, where all the data has 1
 
@@ -124,11 +125,12 @@ def even_out(view: View, run: Run, longest: float) -> View | None:
     first = None
     for _ in range(_EVENING_PASSES):
         evened, is_even = _even_once(view, run, longest)
-        if evened is None:
+        first = first or evened
+        if evened is None or evened.shrink.min() < _MOST_SHRINK * np.median(evened.shrink):
             break
         if is_even:
             return evened
-        view, first = evened, first or evened
+        view = evened
     return first
 
 
