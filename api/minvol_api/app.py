@@ -66,12 +66,10 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     service: Service = app.state.service
     threading.Thread(target=do_chores_forever, args=[service], name="chores", daemon=True).start()
     watching = asyncio.create_task(service.watcher.watch_forever())
-    # A little later, to leave the cores to a worker that is starting too.
-    prestart = asyncio.get_running_loop().call_later(3, service.helpers.prestart)
+    service.helpers.prestart()
     try:
         yield
     finally:
-        prestart.cancel()
         watching.cancel()
         service.helpers.close()
 

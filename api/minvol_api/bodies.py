@@ -89,8 +89,8 @@ async def _pour(request: Request, sink: "_File | _Form") -> None:
         if chunk is None:
             break
         pending += chunk
-        # The start goes at once, since it tells which limit holds.
-        if len(pending) >= (MiB if total else 2 * _SIGNATURE_BYTES):
+        # The start goes sooner, since it tells which limit holds.
+        if len(pending) >= (MiB if total else MiB // 4):
             await run_in_threadpool(sink.write, bytes(pending))
             total += len(pending)
             pending.clear()

@@ -39,8 +39,7 @@ class Helpers:
         self._all: set[_Helper] = set()
 
     def prestart(self) -> None:
-        if not self._all:
-            self._idle.append(self._start())
+        self._idle.append(self._start())
 
     async def run(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Call a module-level function there. Arguments, result and exception are pickled."""

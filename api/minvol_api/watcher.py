@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 from contextlib import suppress
 
 from starlette.concurrency import run_in_threadpool
@@ -18,30 +19,30 @@ class Watcher:
         self.records = records
         self.is_closing = False  # the API is stopping, so nobody should go on waiting
         self._waiters: dict[asyncio.Event, str] = {}
-        self._has_waiters = threading.Event()
+        self._arrived, self._arrived_at = threading.Event(), 0.0
         self._should_look = asyncio.Event()
 
     async def wait(self, job_id: str, seconds: float) -> None:
         """Return when the job has ended or is gone, or after so long."""
         self._waiters[is_over := asyncio.Event()] = job_id
-        self._has_waiters.set()
-        self._should_look.set()
+        self._arrived_at = time.monotonic()
+        self._arrived.set()
+        # In case it has ended already. Not at once, which would delay its ring.
+        asyncio.get_running_loop().call_later(0.01, self._should_look.set)
         try:
             with suppress(TimeoutError):
                 await asyncio.wait_for(is_over.wait(), seconds)
         finally:
             del self._waiters[is_over]
-            if not self._waiters:
-                self._has_waiters.clear()
 
     async def watch_forever(self) -> None:
         loop = asyncio.get_running_loop()
 
-        def hint() -> None:
-            if self._has_waiters.is_set():
-                loop.call_soon_threadsafe(self._should_look.set)
+        def hint(job_id: str | None) -> None:
+            if self._waiters:
+                loop.call_soon_threadsafe(self._take_hint, job_id)
 
-        arguments = (self.records.database, self._has_waiters.wait, hint)
+        arguments = (self.records.database, self._pause, hint)
         threading.Thread(target=listen_forever, args=arguments, daemon=True).start()
         while True:
             with suppress(TimeoutError):
@@ -50,6 +51,19 @@ class Watcher:
             self._should_look.clear()
             with suppress(Unavailable):
                 await self._release(dict(self._waiters))
+
+    def _pause(self) -> None:
+        """A fiftieth of the shortest wait so far: quick for small jobs, cheap for long ones."""
+        self._arrived.clear()
+        age = time.monotonic() - self._arrived_at
+        self._arrived.wait(min(max(age / 50, 0.003), 0.1) if self._waiters else None)
+
+    def _take_hint(self, ended: str | None) -> None:
+        if ended is None:
+            self._should_look.set()
+        for is_over, job_id in self._waiters.items():
+            if job_id == ended:
+                is_over.set()
 
     async def _release(self, waiters: dict[asyncio.Event, str]) -> None:
         unfinished: set[str] = set()

@@ -1,6 +1,7 @@
 """Celery as a doorbell. A ring names no job: it tells a worker to look in the database."""
 
 import threading
+import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -94,8 +95,13 @@ class Ringer:
             if self._connection is None:
                 self._connection = self.app.connection_for_write()
                 self._connection.ensure_connection(max_retries=0)
-            producer = self.app.amqp.Producer(self._connection, auto_declare=False)
-            self.app.send_task(TASK, producer=producer, ignore_result=True)
+            # Celery's task message, without `send_task`'s routing, which a caller waits for.
+            self.app.amqp.Producer(self._connection, auto_declare=False).publish(
+                ((), {}, {}),
+                headers={"lang": "py", "task": TASK, "id": uuid.uuid4().hex},
+                routing_key=self.app.conf.task_default_queue,
+                serializer="json",
+            )
         except Exception as error:  # each transport has errors of its own, and none matters
             warn_now_and_then("the broker cannot be reached", cause=str(error)[:300])
             with suppress(Exception):

@@ -60,9 +60,7 @@ class Database:
             connection.execute("PRAGMA journal_mode = PERSIST")
             connection.execute("PRAGMA synchronous = FULL")
         else:
-            # A frozen process must not hold its locks against everyone else.
-            connection.execute("SET idle_in_transaction_session_timeout = '5s'")
-            connection.execute(f"SET lock_timeout = '{_PATIENCE_SECONDS}s'")
+            connection.execute(_POSTGRES_SESSION)
 
     @contextmanager
     def connect(self) -> Iterator[sa.Connection]:
@@ -164,6 +162,16 @@ class Database:
             return str(connection.execute(sa.select(tables.deployment.c.id)).scalar_one())
 
 
+# A frozen process must not hold its locks against everyone else. And every frequent query has an
+# index, but statistics lag behind a queue: with stale ones the planner reads the whole history, or
+# starts parallel workers, to find the few rows that are running.
+_POSTGRES_SESSION = f"""
+    SET idle_in_transaction_session_timeout = '5s';
+    SET lock_timeout = '{_PATIENCE_SECONDS}s';
+    SET enable_seqscan = off;
+    SET max_parallel_workers_per_gather = 0;
+    SET jit = off
+"""
 _POSTGRES_TIMEOUTS = {
     "connect_timeout": 3,
     "tcp_user_timeout": _PATIENCE_SECONDS * 1000,

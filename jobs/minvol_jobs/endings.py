@@ -1,4 +1,4 @@
-"""Hearing promptly that a job may have ended. Only a hint: the rows are the truth."""
+"""Hearing promptly that a job has, or may have, ended. A hint can be lost."""
 
 import sqlite3
 import time
@@ -12,47 +12,45 @@ import sqlalchemy as sa
 from minvol_jobs.database import Database
 
 _CHANNEL = "minvol_ended"
-_POLL_SECONDS = 0.003
+_NOTIFY = sa.select(sa.func.pg_notify(_CHANNEL, sa.bindparam("job", type_=sa.String)))
+
+Hint = Callable[[str | None], None]  # takes the job's id, where the database tells it
 
 
-def announce_ending(connection: sa.Connection) -> None:
+def announce_ending(connection: sa.Connection, job_id: str) -> None:
     """In the transaction that ends a job. Listeners hear of it at the commit."""
     if connection.dialect.name == "postgresql":
-        connection.exec_driver_sql(f"NOTIFY {_CHANNEL}")
+        connection.execute(_NOTIFY, {"job": job_id})
 
 
-def listen_forever(
-    database: Database, wait_until_wanted: Callable[[], object], hint: Callable[[], None]
-) -> NoReturn:
+def listen_forever(database: Database, pause: Callable[[], object], hint: Hint) -> NoReturn:
+    """SQLite cannot notify, so it is polled, with a call of `pause` between looks."""
     while True:
         with suppress(sqlite3.Error, psycopg.Error, sa.exc.SQLAlchemyError):
             if database.is_sqlite:
-                _poll_for_commits(str(database.engine.url.database), wait_until_wanted, hint)
+                _poll_for_commits(str(database.engine.url.database), pause, hint)
             else:
                 _listen(database, hint)
         time.sleep(1)
 
 
-def _listen(database: Database, hint: Callable[[], None]) -> None:
+def _listen(database: Database, hint: Hint) -> None:
     pooled = database.engine.raw_connection()
     connection = pooled.driver_connection
     assert isinstance(connection, psycopg.Connection)
     pooled.detach()
     with connection:
         connection.execute(f"LISTEN {_CHANNEL}")
-        for _ in connection.notifies():
-            hint()
+        for notice in connection.notifies():
+            hint(notice.payload)
 
 
-def _poll_for_commits(
-    file: str, wait_until_wanted: Callable[[], object], hint: Callable[[], None]
-) -> None:
+def _poll_for_commits(file: str, pause: Callable[[], object], hint: Hint) -> None:
     seen = None
     with closing(sqlite3.connect(file, timeout=0)) as connection:
         while True:
-            wait_until_wanted()
+            pause()
             with suppress(sqlite3.OperationalError):  # a commit is under way
                 if (version := connection.execute("PRAGMA data_version").fetchall()) != seen:
                     seen = version
-                    hint()
-            time.sleep(_POLL_SECONDS)
+                    hint(None)

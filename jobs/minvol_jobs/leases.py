@@ -17,7 +17,7 @@ from minvol_jobs.database import Database
 from minvol_jobs.job import Job, Json, State, files_json
 from minvol_jobs.settings import Settings
 from minvol_jobs.store import Stored
-from minvol_jobs.tables import jobs, users, workers
+from minvol_jobs.tables import jobs, users
 
 _LEASED = jobs.c.lease_until.is_not(None)
 _MINE = sa.and_(_LEASED, jobs.c.worker == sa.bindparam("name"))
@@ -35,7 +35,7 @@ _HAS_WORK = (
 )
 _ANY_WORK = sa.select(users.c.name).where(_HAS_WORK).limit(1)
 _NEIGHBOURS = sa.select(jobs.c.memory, jobs.c.runs_alone).where(_MINE)
-_LOCK_WORKER = sa.select(workers.c.name).where(workers.c.name == sa.bindparam("name"))
+_LOCK_WORKER = sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(sa.bindparam("name"))))
 
 
 class Leases:
@@ -65,14 +65,17 @@ class Leases:
         The turn is that of whoever has the fewest jobs running, and then has waited longest.
         A piece comes with its parent's spec.
         """
-        while self.has_work(capacity):
+        # On SQLite, looking first spares every other process a write lock.
+        while not self.database.is_sqlite or self.has_work(capacity):
             with self.database.transaction() as connection:
                 if not self.database.is_sqlite:  # its other processes share that memory
-                    connection.execute(_LOCK_WORKER.with_for_update(), {"name": worker})
+                    connection.execute(_LOCK_WORKER, {"name": worker})
                 user = connection.execute(self._next_user, {"capacity": capacity}).first()
-                first = {"user": user and user.name, "capacity": capacity}
+                if user is None:
+                    return None
+                first = {"user": user.name, "capacity": capacity}
                 row = connection.execute(_FIRST_IN_LINE, first).first()
-                if user is None or row is None:
+                if row is None:
                     continue  # another worker was quicker
                 together = [row, *connection.execute(_NEIGHBOURS, {"name": worker})]
                 is_crowded = len(together) > 1 and any(each.runs_alone for each in together)

@@ -69,7 +69,7 @@ def end(account: Account, job: Job, state: State, **columns: Any) -> Job:
     if job.parent is not None:
         _piece_ended(account, ended, job.parent)
         return ended
-    announce_ending(account.connection)
+    announce_ending(account.connection, job.id)
     account.tallies[f"finished:{job.kind}:{state}"] += 1
     if job.pieces is not None and state != State.SUCCEEDED:
         unfinished = jobs.update().where(jobs.c.parent == job.id, jobs.c.finished_at.is_(None))
