@@ -1,6 +1,8 @@
 """The paper's sweep on a server with two workers, beside a plain loop over the same solves.
 
-python -m benchmarks.sweep_workers [--trials 10]
+    python -m benchmarks.sweep_workers [--trials 10] [--rounds 2]
+
+The two take turns, because a shared machine's speed drifts.
 """
 
 import argparse
@@ -12,47 +14,50 @@ from threadpoolctl import threadpool_limits
 
 import minvol
 from minvol.sweeps import SweepSpec
-from tests.support.server import Server
+from tests.support.server import Api, Server
 
 
-def on_two_workers(spec: SweepSpec) -> tuple[float, list[float]]:
+def on_the_server(api: Api, spec: SweepSpec) -> list[float]:
     """From the request to the result, with all that a sweep adds to its solves."""
-    with tempfile.TemporaryDirectory() as folder, Server(folder) as server:
-        server.start_serve(workers=2)
-        api = server.client()
-        started = time.perf_counter()
-        job = api.finished(api.post("/v1/sweeps", json={"trials": spec.trials}), seconds=3600)
-        seconds = time.perf_counter() - started
+    job = api.finished(api.post("/v1/sweeps", json={"trials": spec.trials}), seconds=3600)
     errors = [error for cell in job["result"]["cells"] for error in cell["errors"]]
-    return seconds, [error for error in errors if error is not None]
+    return [error for error in errors if error is not None]
 
 
-def in_a_loop(spec: SweepSpec) -> tuple[float, list[float]]:
-    """Only the time inside `factorize` counts."""
-    minvol.warm_up()
-    seconds, errors = 0.0, []
+def in_a_loop(spec: SweepSpec) -> list[float]:
+    """With no diagnostics, and no check of the true S."""
+    errors = []
     with threadpool_limits(1):
         for point in spec.points():
             for trial in range(spec.trials):
                 with suppress(minvol.InputError):
                     truth = minvol.simulate(**spec.simulation(point, trial))
-                    started = time.perf_counter()
                     fit = minvol.factorize(truth.X, method="ladmm", diagnostics="none")
-                    seconds += time.perf_counter() - started
                     errors.append(minvol.recovery_error(truth.A, fit.A))
-    return seconds, errors
+    return errors
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=10)
-    spec = SweepSpec.parse(trials=parser.parse_args().trials)
-    shared, theirs = on_two_workers(spec)
-    print(f"two workers  {shared:6.1f} s", flush=True)
-    plain, ours = in_a_loop(spec)
-    print(f"plain loop   {plain:6.1f} s")
-    print(f"ratio        {shared / plain:6.2f}")
-    print(f"the {len(ours)} errors are {'identical' if ours == theirs else 'DIFFERENT'}")
+    parser.add_argument("--rounds", type=int, default=2)
+    arguments = parser.parse_args()
+    spec = SweepSpec.parse(trials=arguments.trials)
+    minvol.warm_up()
+    for _ in range(arguments.rounds):
+        with tempfile.TemporaryDirectory() as folder, Server(folder) as server:
+            server.start_serve(workers=2)
+            started = time.perf_counter()
+            theirs = on_the_server(server.client(), spec)
+            shared = time.perf_counter() - started
+        started = time.perf_counter()
+        ours = in_a_loop(spec)
+        plain = time.perf_counter() - started
+        print(
+            f"two workers {shared:.1f} s, plain loop {plain:.1f} s, ratio {shared / plain:.2f}; "
+            f"the {len(ours)} errors are {'identical' if ours == theirs else 'DIFFERENT'}",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
 """Simulate, solve and score."""
 
 import time
+from functools import cache
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from minvol.diagnostics.diagnose import local_status
 from minvol.errors import InputError
@@ -13,11 +14,13 @@ from minvol.simulation import simulate
 from minvol.sweeps.cells import Trial
 from minvol.sweeps.spec import Point, SweepSpec
 
+_thread_pools = cache(ThreadpoolController)  # finding them takes milliseconds
+
 
 def run_piece(spec: SweepSpec, index: int, on_progress: OnProgress | None = None) -> list[Trial]:
     """On one thread, so that not even the rounding depends on the worker."""
     piece = spec.piece(index)
-    with threadpool_limits(1):
+    with _thread_pools().limit(limits=1):
         return [_run_trial(spec, piece.point, trial, on_progress) for trial in piece.trials]
 
 
