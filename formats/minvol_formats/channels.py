@@ -1,4 +1,4 @@
-"""Which channels and samples of a table are kept: `exclude`, `missing`, ramps and totals."""
+"""Which channels and samples of a table are kept: `exclude` and `missing`."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -11,16 +11,12 @@ from minvol_formats.grid import Grid
 from minvol_formats.options import FileOptions
 from minvol_formats.table import Names, listing, plural, quote
 
-TOTAL = re.compile(r"(?i)\s*(grand |sub)?(totals?|sum|mean|average):?\s*")
-
-_SHORTEST_RAMP = 4
-
 
 def label(channel: int, names: Names | None) -> str:
     return f"{channel} ({quote(names[channel])})" if names else str(channel)
 
 
-class _Lookup:
+class Lookup:
     """The channels that an item of `exclude` could mean."""
 
     def __init__(self, d: int, names: Names | None) -> None:
@@ -49,7 +45,7 @@ class _Lookup:
 
 def named_channels(wanted: Sequence[int | str], d: int, names: Names | None) -> list[int]:
     """Every channel that `exclude` might mean. It refuses nothing."""
-    lookup = _Lookup(d, names if wanted else None)
+    lookup = Lookup(d, names if wanted else None)
     return [channel for item in set(wanted) for channel in lookup.meanings(item)]
 
 
@@ -59,7 +55,7 @@ def excluded_channels(
     """A mask of the channels that `exclude` names."""
     harmless = {"none", *(name.casefold() for name in label_names)}
     mask = np.zeros(d, bool)
-    lookup = _Lookup(d, names if wanted else None)
+    lookup = Lookup(d, names if wanted else None)
     for item in dict.fromkeys(wanted):
         channels = lookup.meanings(item)
         if len(channels) > 1:
@@ -121,52 +117,3 @@ def missing_samples(
 def _first(mask: Array, channels: slice, samples: slice) -> tuple[int, int]:
     sample = int(mask.any(axis=0).argmax())
     return channels.start + int(mask[:, sample].argmax()), samples.start + sample
-
-
-def check_bookkeeping(
-    grid: Grid, excluded: Array, names: Names | None, options: FileOptions
-) -> list[str]:
-    """Refuse channels that are time, a row number or a total. With `exclude`, note them."""
-    if suspects := _ramp_channels(grid, excluded):
-        finding = (
-            f"Channel {label(suspects[0], names)} is an even ramp"
-            if len(suspects) == 1
-            else f"Channels {listing(label(i, names) for i in suspects)} are even ramps"
-        ) + ": probably time, a row number or pandas' numbering."
-    elif names and TOTAL.fullmatch(names[-1]) and not excluded[-1]:
-        suspects = [len(names) - 1]
-        finding = f"Channel {label(suspects[0], names)} is probably a summary of the others."
-    else:
-        return []
-    if options.exclude is not None:
-        return [f"{finding} It was kept, since exclude does not name it."]
-    lookup = _Lookup(grid.shape[0], names)
-    wanted = ",".join(lookup.spelling(i, names[i] if names else "") for i in suspects[:12])
-    raise InputError(
-        f"{finding} Give exclude={wanted} to leave that out, or exclude=none to keep it.", "exclude"
-    )
-
-
-def _ramp_channels(grid: Grid, excluded: Array) -> list[int]:
-    cleared = excluded | (grid.shape[1] < _SHORTEST_RAMP)
-    for channels, _, values in grid.tiles():  # a channel that both rises and falls is none
-        with np.errstate(all="ignore"):
-            steps = np.diff(values[:, :64].real, axis=1)
-        cleared[channels] |= (steps > 0).any(axis=1) & (steps < 0).any(axis=1)
-    if cleared.all():
-        return []
-    matrix = grid.load()
-    return [int(i) for i in np.flatnonzero(~cleared) if is_ramp(matrix[i])]
-
-
-def is_ramp(values: Array) -> bool:
-    """Whether the values climb or fall evenly, as times do even when rounded or with jitter."""
-    places = np.flatnonzero(np.isfinite(values))
-    present = values[places]
-    if len(present) < _SHORTEST_RAMP or present.imag.any():
-        return False
-    with np.errstate(all="ignore"):
-        climbed = (present.real - present.real[0]) / (present.real[-1] - present.real[0])
-        even = (places - places[0]) / (places[-1] - places[0])
-        slack = 0.02 if len(present) >= 8 else 1e-3
-        return bool((np.diff(climbed) >= 0).all() and np.abs(climbed - even).max() <= slack)

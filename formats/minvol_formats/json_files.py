@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from minvol import InputError
-from minvol_formats.json_matrices import is_matrix, to_table
+from minvol_formats.json_matrices import PARTS, is_column, is_matrix, to_table
 from minvol_formats.limits import Limits
 from minvol_formats.table import Table, Task, listing, quote
 
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
-_LIST_OPTIONS = ("exclude", "init")
+_LIST_OPTIONS = ("exclude", "components", "init")
 # What Python spends on a parsed number, list and dictionary.
 _BYTES_EACH = {b",": 32, b"[": 72, b"{": 200}
 
@@ -27,15 +27,24 @@ def read_json(task: Task) -> Table:
         return to_table(document, task)
     wanted = _unboxed(document.get("variable")) or task.arguments.get("variable")
     key = wanted if isinstance(wanted, str) else task.name
+    options = task.model.model_fields
+    if not wanted and document.keys() == {"schema", "data"}:  # pandas' orient="table"
+        return to_table(document["data"], task)
+    # A data frame may have a column called X, beside Y and Z.
+    is_request = key in document and not is_column(document[key])
+    if not (wanted or is_request or document.keys() & options.keys()) and is_matrix(document):
+        return to_table(document, task)
+    if key not in document and not wanted and document.keys() >= PARTS:
+        document[key] = {part: document.pop(part) for part in PARTS}
     if key not in document:
-        if not wanted and is_matrix(document):
-            return to_table(document, task)
         raise _no_matrix(document, key)
     arguments = {
         option: value if option in _LIST_OPTIONS else _unboxed(value)
         for option, value in document.items()
+        if option != key
+        and not (option in options and _is_unset(option, value))
         # Beside a chosen variable, other matrices are not misspelt options.
-        if option != key and not (wanted and option != "init" and is_matrix(value))
+        and not (wanted and option != "init" and is_matrix(value))
     }
     table = to_table(document[key], task)
     return replace(table, arguments=arguments, variable=key if wanted else None)
@@ -56,6 +65,11 @@ def _no_matrix(document: dict[str, Any], key: str) -> InputError:
     )
 
 
+def _is_unset(option: str, value: Any) -> bool:
+    """R writes NULL as {}, and MATLAB has [] for it."""
+    return value in (None, {}) or (value == [] and option not in _LIST_OPTIONS)
+
+
 def _unboxed(value: Any) -> Any:
     """R writes a single value as a list of one."""
     return value[0] if isinstance(value, list) and len(value) == 1 else value
@@ -66,11 +80,16 @@ def _parse(raw: bytes, limits: Limits) -> Any:
     try:
         return json.loads(raw, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
+        if error.msg == "Extra data" and error.doc[error.pos] in "[{":
+            raise InputError(
+                f"A second JSON value starts on line {error.lineno}, as in JSON Lines. Put the "
+                "rows in one list, with commas between them: in pandas, leave out lines=True."
+            ) from None
         found = error.doc[max(0, error.pos - 12) : error.pos + 12]
         raise InputError(
             f"The JSON is not valid at line {error.lineno}, column {error.colno}, near "
             f"{quote(found)}: {error.msg.removesuffix(' at')}. Check that it is whole, with double "
-            "quotes, and with no comment, code fence or comma after a last item."
+            "quotes and commas between items, and with no comment, code fence or last comma."
         ) from None
     except UnicodeDecodeError:
         raise InputError("The JSON is not UTF-8. Save it as UTF-8.") from None

@@ -1,5 +1,7 @@
 """The shapes that a matrix takes in JSON: rows, real and imaginary parts, and data frames."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import chain
 from math import inf, nan
 from typing import Any
@@ -9,10 +11,10 @@ import numpy as np
 from minvol import InputError
 from minvol.arrays import Array
 from minvol_formats.grid import Grid
-from minvol_formats.table import Table, Task, as_names, matrix_shape, plural, quote
-from minvol_formats.text.cells import parse_number
+from minvol_formats.table import Table, Task, as_names, listing, matrix_shape, plural, quote
+from minvol_formats.text.cells import Kind, is_quantity, kind_of, parse_number
 
-_PARTS = {"real", "imag"}
+PARTS = {"real", "imag"}
 _SPLIT_FRAME = {"columns", "index", "data"}
 _ROW_NAME = "_row"  # where R's jsonlite puts it in a record
 
@@ -23,12 +25,12 @@ def is_matrix(value: Any) -> bool:
         return bool(value) and isinstance(value[0], list | dict)
     if not isinstance(value, dict) or not value:
         return False
-    if value.keys() == _PARTS or {"columns", "data"} <= value.keys() <= _SPLIT_FRAME:
+    if value.keys() == PARTS or {"columns", "data"} <= value.keys() <= _SPLIT_FRAME:
         return True
-    return len(value) > 1 and all(map(_is_column, value.values()))
+    return len(value) > 1 and all(map(is_column, value.values()))
 
 
-def _is_column(value: Any) -> bool:
+def is_column(value: Any) -> bool:
     cells = value.values() if isinstance(value, dict) else value
     return (
         isinstance(value, list | dict)
@@ -38,7 +40,7 @@ def _is_column(value: Any) -> bool:
 
 
 def to_table(value: Any, task: Task) -> Table:
-    if isinstance(value, dict) and value.keys() == _PARTS:
+    if isinstance(value, dict) and value.keys() == PARTS:
         return Table(Grid.of(_from_parts(value, task)))
     if isinstance(value, dict) and is_matrix(value):
         return _from_frame(value, task)
@@ -48,7 +50,7 @@ def to_table(value: Any, task: Task) -> Table:
             f"but it is {quote(value)}.",
             task.name,
         )
-    if value and isinstance(value[0], dict) and value[0].keys() != _PARTS:
+    if value and isinstance(value[0], dict) and value[0].keys() != PARTS:
         return _from_records(value, task)
     return Table(Grid.of(_from_rows(value, task)))
 
@@ -69,19 +71,19 @@ def _from_parts(parts: dict[str, Any], task: Task) -> Array:
 def _from_frame(frame: dict[str, Any], task: Task) -> Table:
     """pandas' `split` form, its default `{column: {row: cell}}`, or `{column: [cells]}`."""
     if {"columns", "data"} <= frame.keys() <= _SPLIT_FRAME:
-        values = _from_rows(frame["data"], task)
         labels = [frame.get(axis, []) for axis in ("index", "columns")]
-        for names, size in zip(labels, values.shape, strict=True):
+        for names, size in zip(labels, _checked_shape(frame["data"], task), strict=True):
             if not isinstance(names, list) or len(names) not in (0, size):
                 raise InputError("index and columns must have a label for each row and column.")
-        return Table(Grid.of(values), as_names(labels[0]), as_names(labels[1]))
+        return _frame(list(zip(*frame["data"], strict=True)), labels[0], labels[1], task)
     columns = list(frame.values())
     index: list[str] = []
     if all(isinstance(column, dict) for column in columns):
         index, columns = _aligned(columns, task)
+    _checked_shape(columns, task, "column")
+    table = _frame(columns, index, list(frame), task)
     note = "Read the JSON as a data frame, with each outer key as a column."
-    grid = Grid.of(_from_rows(columns, task, "column").T)
-    return Table(grid, as_names(index), as_names(list(frame)), notes=(note,))
+    return replace(table, notes=(note, *table.notes))
 
 
 def _from_records(records: list[Any], task: Task) -> Table:
@@ -89,8 +91,38 @@ def _from_records(records: list[Any], task: Task) -> Table:
         raise InputError(f"The rows of {task.name} must be all lists or all objects.", task.name)
     labels = [record.pop(_ROW_NAME) for record in records if _ROW_NAME in record]
     keys, rows = _aligned(records, task)
-    row_names = as_names(labels) if len(labels) == len(rows) else None
-    return Table(Grid.of(_from_rows(rows, task)), row_names, as_names(keys))
+    _checked_shape(rows, task)
+    index = labels if len(labels) == len(rows) else []
+    return _frame(list(zip(*rows, strict=True)), index, keys, task)
+
+
+def _frame(columns: list[Any], index: list[Any], names: list[Any], task: Task) -> Table:
+    """As in text, a column of words or dates is labels. The first one can name the rows."""
+    names = names or list(range(len(columns)))
+    words = {j: str(names[j]) for j, column in enumerate(columns) if _is_words(column)}
+    kept = [j for j in range(len(columns)) if j not in words]
+    if not kept:
+        raise InputError(f"{task.name} has no column of numbers.", task.name)
+    values = _numbers([columns[j] for j in kept], task, lambda j: f"column {quote(names[kept[j]])}")
+    note = f"Took these columns as labels: {listing(map(quote, words.values()))}."
+    return Table(
+        Grid.of(values.T),
+        as_names(index) or (as_names(columns[min(words)]) if words else None),
+        as_names(names[j] for j in kept),
+        tuple(words.values()),
+        notes=(note,) if words else (),
+    )
+
+
+def _is_words(column: Sequence[Any]) -> bool:
+    has_word = False
+    for cell in column:
+        kind = kind_of(cell, ".") if isinstance(cell, str) else None
+        if kind is Kind.TEXT and not is_quantity(cell):
+            has_word = True
+        elif cell is not None and kind is not Kind.MISSING:
+            return False
+    return has_word
 
 
 def _aligned(objects: list[dict[str, Any]], task: Task) -> tuple[list[str], list[Any]]:
@@ -102,9 +134,13 @@ def _aligned(objects: list[dict[str, Any]], task: Task) -> tuple[list[str], list
     return keys, [[cells.get(key) for key in keys] for cells in objects]
 
 
-def _from_rows(rows: Any, task: Task, noun: str = "row") -> Array:
-    matrix_shape(_claimed_shape(rows), task)
-    width = len(rows[0])
+def _from_rows(rows: Any, task: Task) -> Array:
+    _checked_shape(rows, task)
+    return _numbers(rows, task, lambda i: f"row {i}")
+
+
+def _checked_shape(rows: Any, task: Task, noun: str = "row") -> tuple[int, int]:
+    height, width = matrix_shape(_claimed_shape(rows), task)
     for index, row in enumerate(rows):
         if not isinstance(row, list) or len(row) != width:
             found = f"has {plural(len(row), 'value')}" if isinstance(row, list) else "is no list"
@@ -113,6 +149,10 @@ def _from_rows(rows: Any, task: Task, noun: str = "row") -> Array:
                 f"{noun} {index} {found}. Make them equal, with null for what is missing.",
                 task.name,
             )
+    return height, width
+
+
+def _numbers(rows: list[Any], task: Task, name_of: Callable[[int], str]) -> Array:
     if set(map(type, chain.from_iterable(rows))) <= {float, int, type(None)}:
         try:
             return np.array(rows, float)
@@ -120,7 +160,7 @@ def _from_rows(rows: Any, task: Task, noun: str = "row") -> Array:
             pass
     return np.array(
         [
-            [_number(cell, task, f"{noun} {i}, position {j}") for j, cell in enumerate(row)]
+            [_number(cell, task, f"{name_of(i)}, position {j}") for j, cell in enumerate(row)]
             for i, row in enumerate(rows)
         ]
     )
@@ -139,7 +179,7 @@ def _number(cell: Any, task: Task, place: str) -> float | complex:
         return float(cell) if not abs(cell) > 1.7976931348623157e308 else inf
     if isinstance(cell, str) and (value := parse_number(cell)) is not None:
         return value
-    if isinstance(cell, dict) and cell.keys() == _PARTS:
+    if isinstance(cell, dict) and cell.keys() == PARTS:
         real, imag = (_number(cell[part], task, place) for part in ("real", "imag"))
         if isinstance(real, float) and isinstance(imag, float):
             return complex(real, imag)

@@ -62,9 +62,10 @@ class FactorizeOptions(FileOptions, Options):
 
     def check_shape(self, d: int, n: int) -> None:
         if d > n and self.rank is None and self.init is None:
+            otherwise = f" Otherwise give a rank below {n}." if n > 2 else ""
             raise InputError(
                 f"The matrix was read as {d} x {n}: more channels ({d}) than samples ({n}). "
-                f"{self.other_layout()} Otherwise give a rank below {n}.",
+                f"{self.other_layout()}{otherwise}",
                 "layout",
             )
         check_shape(d, n, self)

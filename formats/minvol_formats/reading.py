@@ -12,11 +12,12 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from minvol import InputError
 from minvol.arrays import Array
-from minvol_formats.channels import check_bookkeeping, excluded_channels, label, missing_samples
+from minvol_formats.bookkeeping import check_bookkeeping
+from minvol_formats.channels import excluded_channels, label, missing_samples
 from minvol_formats.grid import Grid
 from minvol_formats.limits import Limits
 from minvol_formats.options import FileOptions
-from minvol_formats.recognition import recognise
+from minvol_formats.recognition import DELIMITED, recognise
 from minvol_formats.table import Names, Table, Task, listing, plural, quote
 from minvol_formats.writing import npy_chunks
 
@@ -84,6 +85,13 @@ def read(
     options = model.parse(**_merged(task.arguments, table.arguments))
     if options.variable is not None and table.variable is None:
         raise InputError(f"This {form.name} file has no variables. Leave that out.", "variable")
+    for option in ("header", "row_labels"):
+        if getattr(options, option) and form is not DELIMITED:
+            raise InputError(
+                f"Only text takes {option}=true, and this is {form.name}. Leave that out, and "
+                "drop a channel with exclude.",
+                option,
+            )
 
     by_rows = options.layout == "rows"
     grid = (table.grid.transposed() if by_rows else table.grid).native()
@@ -98,6 +106,8 @@ def read(
         admit(kept, n, grid.dtype.kind == "c", options)
 
     notes = list(table.notes)
+    if names and any("\N{REPLACEMENT CHARACTER}" in name for name in names):
+        notes.append("Some names lost letters, since the file is not UTF-8. Save it as UTF-8.")
     if kept > n:
         notes.append(f"There are more channels ({kept}) than samples. {options.other_layout()}")
     if table.place or names:  # a table, not a matrix that a program computed

@@ -38,7 +38,11 @@ DELIMITED = Format("text", b"", "text.delimited:read_delimited", is_text=True)
 _AS_NPY = "Load it, and save the matrix as .npy, .mat or CSV."
 _OCTAVE = "In Octave, save it with: save -v7 X.mat X"
 _UNREAD = (
-    (rb"# Created by Octave|# name: \w+\s+# type: ", "Octave's own text format", _OCTAVE),
+    (
+        rb"# Created by Octave|# name: \w+\s+# type: [\w ]*matrix",
+        "Octave's own text format",
+        _OCTAVE,
+    ),
     (rb"Octave-1-[LB]", "Octave's own binary format", _OCTAVE),
     (
         rb"MATLAB \d\.\d MAT-file",
@@ -54,11 +58,11 @@ _UNREAD = (
         "Unpack it or, in R, save the matrix with write.csv.",
     ),
     (rb"\x80[\x02-\x05]", "a Python pickle", "Save the matrix with numpy.save."),
-    (rb"PAR1|ARROW1", "Parquet or Feather", _AS_NPY),
+    (rb"PAR1\x15|ARROW1\0", "Parquet or Feather", _AS_NPY),
     (rb"%%MatrixMarket", "Matrix Market text", _AS_NPY),
     (rb"RIFF.{4}WAVE|fLaC\0|OggS\0|ID3[\x02-\x04]", "an audio file", _AS_NPY),
     (rb"0 {7}.{160}\d\d\.\d\d\.\d\d|\xffBIOSEMI", "an EDF or BDF recording", _AS_NPY),
-    (rb"%PDF|\x89PNG|\xff\xd8\xff", "a PDF or an image", "Send the numbers themselves."),
+    (rb"%PDF-|\x89PNG|\xff\xd8\xff", "a PDF or an image", "Send the numbers themselves."),
     (rb"(?i)\s*<(\?xml|!doctype|html|table)", "HTML or XML", "Save the table as CSV."),
     (rb"version https://git-lfs", "a Git LFS pointer", "Fetch the file with git lfs pull."),
     (rb"[^\0]*+\0", "binary data with no known header", _AS_NPY),
@@ -70,8 +74,8 @@ def recognise(path: Path) -> Format:
         start = file.read(4096)
     if not start:
         raise InputError("The file is empty. Send a matrix as .npy, .npz, .mat, text or JSON.")
+    is_binary = b"\0" in start
     for candidate in FORMATS:
-        is_binary = b"\0" in start
         if re.match(candidate.signature, start, re.DOTALL) and not (
             candidate.is_text and is_binary
         ):

@@ -16,6 +16,7 @@ from minvol_formats.options import FileOptions
 Names = tuple[str, ...]
 
 _LONGEST_NAME = 200
+_CONTAINERS = ("struct", "object", "table", "timetable", "table or object")
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,12 @@ def choose(variables: list[Variable], wanted: str | None, default: str) -> Varia
         raise InputError(
             f"The file holds no numeric matrix: it has {held}. "
             f"Save the matrix as a variable of its own, called {default}."
+        )
+    if any(variable.kind in _CONTAINERS for variable in variables):
+        raise InputError(
+            f"The file has {held}, and no {default}. If the matrix is inside a struct or a table, "
+            "save it as a variable of its own. Otherwise choose it with variable=NAME.",
+            "variable",
         )
     # A sampling rate or a 1-D array of times cannot be what is meant.
     matrices = [item for item in numeric if len(item.shape) > 1 and prod(item.shape) > 1]

@@ -36,6 +36,30 @@ def test_data_frames_keep_their_names(parse, orient, wrapped):
     assert reading.source.channel_names == ("Fp1", "Fp2")
 
 
+@pytest.mark.parametrize("orient", ["columns", "split", "records", "table"])
+def test_a_frame_with_a_column_called_x_and_one_of_words(parse, orient):
+    frame = FRAME.set_axis(["X", "Y"], axis=1).assign(state=["rest", None, "task", "rest"])
+    text = frame.to_json(orient=orient, **({"index": False} if orient == "table" else {}))
+    reading = parse(text, layout="rows")
+    assert_array_equal(reading.matrix(), X)
+    assert reading.source.channel_names == ("X", "Y")
+    assert "labels: 'state'" in reading.source.notes[-1]
+
+
+def test_options_may_stand_beside_real_and_imag(parse):
+    reading = parse(json.dumps({"real": X, "imag": X, "rank": 2}), FactorizeOptions)
+    assert_array_equal(reading.matrix(), np.multiply(X, 1 + 1j))
+    assert reading.options.rank == 2
+
+
+@pytest.mark.parametrize("nothing", [None, {}, []])
+def test_an_option_that_r_or_matlab_left_unset(parse, nothing):
+    options = parse(
+        json.dumps({"X": X, "rank": nothing, "seed": nothing}), FactorizeOptions
+    ).options
+    assert options == FactorizeOptions()
+
+
 def test_a_data_frames_time_column_is_refused(parse):
     with pytest.raises(InputError, match="exclude=time"):
         parse(FRAME.assign(time=range(4)).to_json(), layout="rows")
@@ -85,6 +109,8 @@ def test_r_boxes_its_scalars(parse):
         ('{"X": [[1, 2, 3], [4, 5, 7]], "layot": "rows"}', "Did you mean 'layout'"),
         ('{"X": [[1, 2, 3], [4, 5, 7]], "seed": 2}', "'seed' has one value in the JSON"),
         ('{"A": [[1, 2]], "B": [[3, 4]]}', "'A', 'B'.*variable="),
+        ('{"a": 1, "b": 2}\n{"a": 3, "b": 4}', "JSON Lines"),
+        ('[{"a": 1, "b": "2 mV"}, {"a": 3, "b": "4 mV"}]', "'2 mV' in column 'b', position 0"),
         ('{"rank": 3}', "no 'X'"),
         ('{"X": [[1, 2], [3, 4]],}', "line 1, column 24"),
         ('{"X": [[1, 2], [3', "not valid"),

@@ -33,6 +33,24 @@ def test_variables(parse, save):
         parse(save(EEG={"data": X}))
 
 
+def test_a_matrix_beside_a_struct_is_not_taken_for_the_data(parse):
+    content = mat({"EEG": {"data": X}, "positions": X[:, :3]})
+    with pytest.raises(InputError, match=r"'EEG' .*struct.*'positions'.*variable="):
+        parse(content)
+    assert_array_equal(parse(content, variable="positions").matrix(), X[:, :3])
+
+
+@pytest.mark.parametrize("option", ["header", "row_labels"])
+def test_an_option_for_text_is_not_ignored_elsewhere(parse, option):
+    with pytest.raises(InputError, match=f"Only text takes {option}=true"):
+        parse(npy(X), **{option: True})
+
+
+def test_names_that_lost_letters_are_noted(parse):
+    reading = parse("µ,1.5,2\nb,3,1\n".encode("cp1252"))
+    assert "not UTF-8" in reading.source.notes[0]
+
+
 def test_channels_keep_the_numbers_that_they_have_in_the_file(parse):
     reading = parse(npy(X), exclude="0, 2")
     assert_array_equal(reading.matrix(), X[[1, 3]])

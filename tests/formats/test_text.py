@@ -114,6 +114,12 @@ HEADER, BODY = SAMPLES["header"][0].split("\n", 1)
         ("My long title\n" + pd.DataFrame(X.T).to_string(), None),
         ("Rate: 256 Hz\n" + pd.DataFrame(X.T, list("abcdef")).to_string(), None),
         ("A title, in, three\n" + pd.DataFrame(X.T, list("abcdef")).to_csv(), None),
+        (FRAME.set_axis([7, 3, 12, 9, 40, 5]).to_csv(sep=" ", index_label=False), NAMES),
+        (FRAME.set_axis([7, 3, 12, 9, 40, 5]).to_csv(sep="\t", index_label=False), NAMES),
+        (FRAME.set_axis(pd.MultiIndex.from_product([[1, 2], [5, 3, 4]])).to_csv(), NAMES),
+        (FRAME.set_axis(pd.MultiIndex.from_product([["eeg"], range(3)]), axis=1).to_csv(), None),
+        (f"PAR1,PAR2,PAR3\n{BODY}", ("PAR1", "PAR2", "PAR3")),
+        (f"# name: Ada\n# type: EEG\n{BODY}", None),
         (FRAME.assign(day="05.01.2024").to_csv(index=False), NAMES),
         (f"Subject,12\nRate,256\n{HEADER}\n{BODY}", NAMES),
         (f"{HEADER}\nuV,uV,mV\n{BODY}", NAMES),
@@ -201,6 +207,18 @@ def test_what_first_appears_late_is_still_understood(parse):
         ("s,a,b\nx,1,2\ny,3,1\nTotal,4,3\n", {"layout": "rows"}, "'Total', is a summary"),
         ("a,1,2,7\nb,3,1,0\nTotal,4,3,7\n", {}, "'Total'.*exclude=Total"),
         ("1,2,34,5,6", {}, "--data-binary"),
+        ("1.5 2.5 3.54.5 5.5 6.5", {}, "--data-binary"),
+        ("a,b1.5,2.53.5,4.5", {"layout": "rows"}, "--data-binary"),
+        ("data/X.npy", {}, "file's name.*put @"),
+        ("a,b,c\n0,ERR,ERR\n1.5,2,3\n4,1,7\n", {"layout": "rows"}, "Line 2, field 2.*'ERR'"),
+        ("a,b\n1.5,2.5 mmol/L\n3,1.5 mmol/L\n", {"layout": "rows"}, "mmol/L.*no unit"),
+        ("a,b\n1.5,np.float64(2.5)\n3,np.float64(1.5)\n", {"layout": "rows"}, "plain numbers"),
+        ("'1.5,2,7\n'3.5,4,1\n", {}, "Line 1, field 1.*plain numbers"),
+        ("1.5 2 7.5;\n3 4 1.5;\n", {}, "'7.5;' is not a number"),
+        ("-1,05,2,5\n3,25,-4,125\n", {}, "decimals of the one before.*semicolons"),
+        ("#1,1.5,2\n#2,3,4\n", {}, "label in double quotes"),
+        (",#1,1.5,2\n,#2,3,4\n", {}, "label in double quotes"),
+        ('"\tnan\t\nnan"a#,,b', {"layout": "rows"}, "(?i)line [12]"),
         ("a,b,c\n", {}, "no row of numbers"),
         ("# nothing\n\n", {}, "only empty lines and comments"),
         ("1.5,inf\n2,3\n", {}, "infinite value at row 0, column 1"),
@@ -273,28 +291,6 @@ def test_missing_cells(parse, cell, template, first):
         parse(text, layout="rows")
     matrix = parse(text, layout="rows", missing="drop").matrix()
     assert_array_equal(matrix.T, [[4.5, 0, 6, 1], [7, 8, 2, 2]])
-
-
-@pytest.mark.parametrize(
-    "times",
-    [
-        np.arange(300),
-        np.round(np.arange(300) / 256, 3),
-        np.round(np.arange(300) / 44_100, 4),
-        1.7e9 + np.arange(300) / 100 + np.random.default_rng(0).uniform(0, 0.002, 300),
-        -np.arange(300.0),
-    ],
-)
-def test_a_ramp_is_refused_unless_exclude_is_given(parse, times):
-    signals = np.random.default_rng(1).standard_normal((2, 300)).cumsum(axis=1)
-    text = pd.DataFrame({"a": signals[0], "time": times, "b": signals[1]}).to_csv(index=False)
-    with pytest.raises(InputError, match=r"Channel 1 \('time'\) is an even ramp.*exclude=time"):
-        parse(text, layout="rows")
-    for exclude in ("time", "1"):
-        reading = parse(text, layout="rows", exclude=exclude)
-        assert_array_equal(reading.matrix(), signals)
-        assert reading.source.channel_names == ("a", "b")
-    assert parse(text, layout="rows", exclude="none").source.shape == (3, 300)
 
 
 @pytest.mark.parametrize(

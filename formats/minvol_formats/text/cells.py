@@ -19,7 +19,10 @@ _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}(?P<groups>(?:[,'\s]\d{3})+)(?P<fraction>\.\d+)?"),
     ",": re.compile(r"[+-]?[1-9]\d{0,2}(?P<groups>(?:[.'\s]\d{3})+)(?P<fraction>,\d+)?"),
 }
-_QUANTITY = re.compile(r"[-+(<>~$€£\s]*+[.,]?\d[\d.,\s]*+(?:[^\W\d_]{0,3}|[-%°)$€£]|°[CF])")
+_QUANTITY = re.compile(
+    r"(?:np\.\w+\(|tensor\(|['\[](?=-?\d+\.\d))?[-+(<>~$€£\s]*+[.,]?\d[\d.,\s]*+"
+    r"(?:[^\W\d_]{0,3}|[^\W\d_]{1,5}/\w{1,4}|[-%°)\]';$€£]|°[CF])"
+)
 _DOTTED_DATE = re.compile(r"\d{1,4}\.\d\d?\.\d")
 _LONGEST_NUMBER = 400
 

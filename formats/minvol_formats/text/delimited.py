@@ -9,11 +9,19 @@ import numpy as np
 
 from minvol import InputError
 from minvol.arrays import Array
-from minvol_formats.channels import TOTAL, named_channels
+from minvol_formats.bookkeeping import TOTAL
+from minvol_formats.channels import named_channels
 from minvol_formats.grid import Grid, Tile
 from minvol_formats.table import Table, Task, as_names, listing, matrix_shape, plural, quote
 from minvol_formats.text.body import Block, Body
-from minvol_formats.text.dialect import Dialect, find_dialect, refuse_if_thousands
+from minvol_formats.text.cells import parse_number
+from minvol_formats.text.dialect import (
+    Dialect,
+    find_dialect,
+    refuse_if_split,
+    refuse_if_thousands,
+)
+from minvol_formats.text.first_sample import check_first_sample
 from minvol_formats.text.heading import Heading, find_heading
 from minvol_formats.text.lines import Line, Row, first_lines
 
@@ -24,19 +32,17 @@ def read_delimited(task: Task) -> Table:
     options = task.options()
     text = task.path.read_text("utf-8-sig", errors="replace")
     lines, comments = first_lines(text)
-    if not lines:
-        raise InputError("The file has only empty lines and comments. Save it again.")
-    if options.layout == "columns" and "\n" not in text and re.search(r"\d[,;\t]", text):
-        raise InputError(
-            "The text is one line with no line end, so it has at most one channel. "
-            "With curl, use --data-binary: -d removes line ends."
-        )
+    if "\n" not in text:
+        _refuse_curl_slip(text, options.layout)
     dialect = find_dialect([line.text for line in lines], text, options.decimal)
     if margin := _margin(text, lines, dialect):
         text = re.sub(rf"(?m)^{re.escape(dialect.separator or '')}{{{margin}}}", "", text)
         lines, comments = first_lines(text)
     heading = find_heading([Row(line, dialect) for line in lines], comments, options)
+    check_first_sample(heading, options)
     refuse_if_thousands(heading.values(), text, dialect)
+    if not heading.names:
+        refuse_if_split(heading.values(), dialect)
     if margin:
         heading.notes.append(f"Skipped {plural(margin, 'empty column')} at the left.")
     by_rows, labels = options.layout == "rows", sorted(heading.label_columns)
@@ -65,6 +71,21 @@ def read_delimited(task: Task) -> Table:
         place=partial(_place, blocks, fields + margin + 1),
         doubt=heading.doubt or _total_among_samples(text, heading, options.layout),
     )
+
+
+def _refuse_curl_slip(line: str, layout: str) -> None:
+    """For a text that has no line end. One sample, as a row, is all that it can rightly be."""
+    if re.fullmatch(r"(?i).{1,300}\.(np[yz]|mat|[ct]sv|txt|dat|json)", line):
+        raise InputError(
+            f"{quote(line)} is a file's name, not its content. With curl, put @ before the name."
+        )
+    cells = re.split(r"[;\t ,]+", line[:10_000])[:-1]
+    is_sample = layout == "rows" and all(parse_number(c.strip('"')) is not None for c in cells)
+    if not is_sample and re.search(r"\d[,;\t ]+[-+.(\d]", line):
+        raise InputError(
+            "The text is one line with no line end, so it is no matrix. "
+            "With curl, use --data-binary: -d removes line ends."
+        )
 
 
 def _margin(text: str, lines: list[Line], dialect: Dialect) -> int:

@@ -107,3 +107,23 @@ def refuse_if_thousands(values: list[list[str]], text: str, dialect: Dialect) ->
             f"or decimal={other} if it is {marked[0].replace(mark, '')}.",
             "decimal",
         )
+
+
+def refuse_if_split(values: list[list[str]], dialect: Dialect) -> None:
+    """`-1,05,2,5` is two numbers with decimal commas: as four, none would start with a zero."""
+    if dialect.separator != "," or dialect.declared:
+        return
+    wholes, fractions = ([cell for row in values for cell in row[i::2]] for i in (0, 1))
+    padded = next((cell for cell in fractions if re.fullmatch(r"0\d+", cell)), None)
+    if (
+        padded
+        and len(wholes) == len(fractions)
+        and all(re.fullmatch(r"-?(0|[1-9]\d*)", cell) for cell in wholes)
+        and all(re.fullmatch(r"\d+([eE][-+]?\d+)?", cell) for cell in fractions)
+    ):
+        raise InputError(
+            f"Every second field looks like the decimals of the one before, as {quote(padded)} "
+            "does. If commas are both separators and decimal marks, save the file with "
+            "semicolons. If these are whole numbers, give decimal=point.",
+            "decimal",
+        )

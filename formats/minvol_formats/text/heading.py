@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from minvol import InputError
 from minvol_formats.options import FileOptions
-from minvol_formats.table import listing, plural
-from minvol_formats.text.cells import Kind
+from minvol_formats.table import listing, plural, quote
+from minvol_formats.text.cells import Kind, is_whole
 from minvol_formats.text.lines import Line, Row
-from minvol_formats.text.numbering import Verdict, ascends, counts_from, judge_first_sample
+from minvol_formats.text.numbering import are_ids, ascends, counts_from
 from minvol_formats.text.preamble import data_start, no_numbers, text_columns, with_corner
 
 
@@ -19,6 +19,7 @@ class Heading:
     width: int = 0  # fields in a row, labels included
     names: list[str] | None = None  # one for each field
     labelled: bool = False  # the first column is labels, of whatever kind
+    levels: int = 1  # of those labels: pandas writes a column for each level of its index
     notes: list[str] = field(default_factory=list)
     doubt: InputError | None = None
 
@@ -27,9 +28,12 @@ class Heading:
         labels = self.label_columns
         return [[cell for j, cell in enumerate(row.cells) if j not in labels] for row in self.rows]
 
+    def first_column(self) -> list[str]:
+        return [row.cells[0] for row in self.rows]
+
     @property
     def label_columns(self) -> set[int]:
-        return self.text_columns | ({0} if self.labelled else set())
+        return self.text_columns | set(range(self.levels if self.labelled else 0))
 
 
 def find_heading(rows: list[Row], comments: Sequence[Line], options: FileOptions) -> Heading:
@@ -49,7 +53,8 @@ def find_heading(rows: list[Row], comments: Sequence[Line], options: FileOptions
     if options.header is not False and (header is None or _is_title(header, heading)):
         header = _numeric_header(heading, options)
     if header is not None:
-        _take_names(header, heading, options)
+        above = _restore_damaged_rows(above, header, heading)
+        take_names(header, heading, options)
     elif options.header is not False:
         _refuse_misfit_header(above, heading)
         _take_commented_names(comments, heading)
@@ -57,7 +62,6 @@ def find_heading(rows: list[Row], comments: Sequence[Line], options: FileOptions
         lines = "line" if len(titles) == 1 else "lines"
         heading.notes.append(f"Skipped {lines} {listing(titles)}, above the data.")
     heading.text_columns = {column for column in heading.text_columns if column < heading.width}
-    _check_first_sample(heading, options)
     return heading
 
 
@@ -69,17 +73,16 @@ def _width(rows: list[Row]) -> int:
     return min(first.fields, max(row.filled for row in rows))
 
 
-def _first_column(heading: Heading) -> list[str]:
-    return [row.cells[0] for row in heading.rows]
-
-
 def _is_one_short(row: Row, heading: Heading) -> bool:
     """R's write.table leaves out the corner above the row names."""
     if row.filled != heading.width - 1 or not row.cells[0]:
         return False
     line = heading.rows[0].line.text
     only_label_quoted = line.startswith('"') and line.count('"') == 2
-    return heading.labelled or only_label_quoted or counts_from(_first_column(heading)) is not None
+    index = heading.first_column()
+    has_decimals = not all(is_whole(cell) for row in heading.rows for cell in row.cells if cell)
+    is_index = counts_from(index) is not None or (are_ids(index) and has_decimals)
+    return heading.labelled or only_label_quoted or is_index
 
 
 def _text_header(above: list[Row], heading: Heading) -> Row | None:
@@ -100,7 +103,8 @@ def _is_title(header: Row, heading: Heading) -> bool:
     first = heading.rows[0]
     is_pandas_header = not first.cells[0] and counts_from(first.cells[1 : first.filled]) == 0
     spaced = first.dialect.separator is None
-    return is_pandas_header and (heading.labelled or spaced or header.fields < first.fields)
+    is_short = header.fields < first.fields or not header.cells[0]
+    return is_pandas_header and (heading.labelled or spaced or is_short)
 
 
 def _numeric_header(heading: Heading, options: FileOptions) -> Row | None:
@@ -111,7 +115,7 @@ def _numeric_header(heading: Heading, options: FileOptions) -> Row | None:
             raise no_numbers(heading.rows)
         return None
     corner, *others = first.cells[: first.filled]
-    index = counts_from(_first_column(heading)[1:])
+    index = counts_from(heading.first_column()[1:])
     if options.header:
         found = True
     elif not corner:
@@ -126,6 +130,12 @@ def _numeric_header(heading: Heading, options: FileOptions) -> Row | None:
     else:
         named = first.kinds[0] is Kind.TEXT and not heading.labelled
         found = named and counts_from(others) is not None
+        if named and not found:  # else excluding the first column would make this a sample
+            heading.doubt = InputError(
+                f"Line {first.line.number} starts with the word {quote(corner)} above numbers. "
+                "Give header=true if it is a header, or header=false if it is data.",
+                "header",
+            )
     if not found:
         return None
     heading.rows, heading.width = rest, _width(rest)
@@ -134,7 +144,17 @@ def _numeric_header(heading: Heading, options: FileOptions) -> Row | None:
     return first
 
 
-def _take_names(header: Row, heading: Heading, options: FileOptions) -> None:
+def _restore_damaged_rows(above: list[Row], header: Row, heading: Heading) -> list[Row]:
+    """Under the header, `0.5,ERR,ERR` is data to be refused, though a row of units is not."""
+    under = [index for index, row in enumerate(above) if row.line.number > header.line.number]
+    for index in under:
+        if Kind.NUMBER in above[index].kinds and above[index].filled == heading.width:
+            heading.rows = above[index:] + heading.rows
+            return above[:index]
+    return above
+
+
+def take_names(header: Row, heading: Heading, options: FileOptions) -> None:
     names = [name.strip() for name in header.dialect.split(header.line.text)]
     fields = heading.rows[0].fields
     if header.fields < fields and _is_one_short(header, heading):
@@ -146,7 +166,9 @@ def _take_names(header: Row, heading: Heading, options: FileOptions) -> None:
     heading.names = names[: heading.width]
     if not names[0] and options.row_labels is None and not heading.labelled:
         heading.labelled = True
-        heading.notes.append("Took the first column as row labels, since the header has no name.")
+        heading.levels = next((j for j, name in enumerate(names) if name), 1)
+        columns = "column" if heading.levels == 1 else f"{heading.levels} columns"
+        heading.notes.append(f"Took the first {columns} as row labels, for lack of a name.")
 
 
 def _misfit(header: Row, heading: Heading) -> InputError:
@@ -180,33 +202,3 @@ def _take_commented_names(comments: Sequence[Line], heading: Heading) -> None:
             row = Row(Line(0, 0, comment.text.lstrip("#%/ \t")), first.dialect)
             if len(names) == heading.width and Kind.NUMBER not in row.kinds:
                 heading.names = [name.strip() for name in names]
-
-
-def _check_first_sample(heading: Heading, options: FileOptions) -> None:
-    """Channel numbers in the place of the first sample would go unnoticed as a ramp does not."""
-    rows, labels, cells = heading.rows, heading.label_columns, heading.values()
-    if options.layout == "rows":
-        if heading.names or options.header is not None or len(rows) < 2:
-            return
-        option, place = "header", f"Line {rows[0].line.number}"
-        first, rest = cells[0][: heading.width - len(labels)], cells[1:]
-    else:
-        if heading.labelled or options.row_labels is not None:
-            return
-        option, place = "row_labels", "The first column"
-        first, rest = _first_column(heading), [row[1:] for row in cells]
-    others = [cell for row in rest for cell in row if cell]
-    verdict = judge_first_sample(first, others, rows[0].dialect)
-    if verdict is Verdict.DOUBTFUL:
-        heading.doubt = InputError(
-            f"{place} ({listing(first, 4)}) looks like labels of the channels rather than a "
-            f"sample. Give {option}=true if it is labels, or {option}=false if it is data.",
-            option,
-        )
-    elif verdict is Verdict.LABELS:
-        heading.notes.append(f"{place} numbers the channels, and was taken as labels.")
-        if option == "header":
-            heading.rows = rows[1:]
-            _take_names(rows[0], heading, options)
-        else:
-            heading.labelled = True

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
+from minvol import InputError
 from minvol_formats.text.cells import Kind, kind_of
 from minvol_formats.text.dialect import COMMENT, EMPTY, Dialect
 
@@ -52,7 +53,7 @@ class Row:
 
     @property
     def filled(self) -> int:
-        return self.fields - self.trailing
+        return max(1, self.fields - self.trailing)  # an open quote swallows separators
 
 
 def first_lines(text: str) -> tuple[list[Line], list[Line]]:
@@ -64,6 +65,11 @@ def first_lines(text: str) -> tuple[list[Line], list[Line]]:
             (comments if COMMENT.match(line.text) else rows).append(line)
         if len(rows) == _ROWS:
             break
+    if not rows:
+        raise InputError(
+            "The file has only empty lines and comments, which start with #, % or //. "
+            "Put a row's label in double quotes if it starts like that."
+        )
     return rows, comments
 
 

@@ -6,7 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from minvol_formats.channels import is_ramp
+from minvol.arrays import Array
+from minvol_formats.bookkeeping import is_ordered, is_ramp
 from minvol_formats.text.cells import is_whole, parse_number
 from minvol_formats.text.dialect import Dialect
 
@@ -32,17 +33,35 @@ def ascends(cells: Sequence[str], dialect: Dialect) -> bool:
     return len(reals) == len(cells) > 2 and all(low < high for low, high in pairwise(reals))
 
 
-def judge_first_sample(first: Sequence[str], others: Sequence[str], dialect: Dialect) -> Verdict:
-    """Whether the cells in the first sample's place are one, going by the cells of the others."""
+def are_ids(cells: Sequence[str]) -> bool:
+    return len(set(cells)) == len(cells) >= 3 and all(map(is_whole, cells))
+
+
+def judge_first_sample(
+    first: Sequence[str], later: Sequence[Sequence[str]], dialect: Dialect
+) -> Verdict:
+    """Whether the cells in the first sample's place are one, going by the `later` samples."""
     start = counts_from(first)
+    others = [cell for sample in later for cell in sample if cell]
     stands_out = len(others) >= 6 and not any(map(is_whole, others))
     if start is not None and stands_out and len(first) >= 2 + start:
         return Verdict.LABELS
     if start is not None and len(first) >= 2 + 2 * start:
         return Verdict.DOUBTFUL
-    if stands_out and all(map(is_whole, first)) and len(set(first)) == len(first) >= 3:
+    if stands_out and are_ids(first):
         return Verdict.DOUBTFUL
-    if len(first) >= 5 and ascends(first, dialect):
-        values = np.array([parse_number(cell, dialect.decimal) for cell in first])
-        return Verdict.DOUBTFUL if is_ramp(values) else Verdict.DATA
+    # Wavelengths or frequencies, unless it is the channels' offsets that put every sample in order.
+    for is_axis in (_is_even, is_ordered):
+        if is_axis(_values(first, dialect)):
+            alike = sum(is_axis(_values(sample, dialect)) for sample in later)
+            return Verdict.DATA if 2 * alike > len(later) else Verdict.DOUBTFUL
     return Verdict.DATA
+
+
+def _is_even(values: Array) -> bool:
+    return len(set(values[np.isfinite(values)])) == len(values) >= 5 and is_ramp(values)
+
+
+def _values(cells: Sequence[str], dialect: Dialect) -> Array:
+    values = (parse_number(cell, dialect.decimal) for cell in cells)
+    return np.array([np.nan if value is None else value for value in values])

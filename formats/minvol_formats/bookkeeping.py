@@ -1,0 +1,110 @@
+"""Channels of a table that are no signal: time, a row number, an id or a total."""
+
+import re
+
+import numpy as np
+
+from minvol import InputError
+from minvol.arrays import Array
+from minvol_formats.channels import Lookup, label
+from minvol_formats.grid import Grid
+from minvol_formats.options import FileOptions
+from minvol_formats.table import Names, listing
+
+TOTAL = re.compile(r"(?i)\s*(grand |sub)?(totals?|sum|mean|average|median|std|stdev):?\s*")
+# What tables call the column that tells their rows apart.
+KEY = re.compile(
+    r"(?i)unnamed: \d+|index|id|epoch|trial|subject|sample|wavelength|wavenumber"
+    r"|time(stamp)?( ?[(\[].*|_m?s)?"
+)
+
+_SHORTEST_RAMP = 4
+_BEYOND_CHANCE = 10  # so many values are in order by chance less than once in a million
+
+
+def check_bookkeeping(
+    grid: Grid, excluded: Array, names: Names | None, options: FileOptions
+) -> list[str]:
+    """Refuse such channels. Once the user has given `exclude`, note those that it keeps."""
+    findings = _findings(grid, excluded, names)
+    if not findings:
+        return []
+    suspects = sorted(findings)
+    said = " ".join(f"Channel {label(i, names)} {findings[i]}." for i in suspects[:3])
+    if suspects[3:]:
+        said += f" So may be {listing(label(i, names) for i in suspects[3:])}."
+    if options.exclude is not None:
+        return [f"{said} It was kept, since exclude does not name it."]
+    lookup = Lookup(grid.shape[0], names)
+    wanted = ",".join(lookup.spelling(i, names[i] if names else "") for i in suspects[:12])
+    raise InputError(
+        f"{said} Give exclude={wanted} to leave that out, or exclude=none to keep it.", "exclude"
+    )
+
+
+def _findings(grid: Grid, excluded: Array, names: Names | None) -> dict[int, str]:
+    findings = {
+        channel: "is named like time or a key, not like a signal"
+        for channel, name in enumerate(names or ())
+        if KEY.fullmatch(name)
+    }
+    if names and TOTAL.fullmatch(names[-1]):
+        findings[len(names) - 1] = "is probably a summary of the others"
+    if candidates := np.flatnonzero(~excluded & _one_sided(grid)).tolist():
+        matrix = grid.load()
+        if [i for i in candidates if is_ordered(matrix[i])] == [0]:
+            findings[0] = "runs one way throughout: probably time, or a header of numbers"
+        for channel in candidates:
+            if is_ramp(matrix[channel]) or _is_broken_ramp(matrix[channel]):
+                findings[channel] = (
+                    "is an even ramp: probably time, a row number or pandas' numbering"
+                )
+    return {channel: finding for channel, finding in findings.items() if not excluded[channel]}
+
+
+def _one_sided(grid: Grid) -> Array:
+    """A mask of the channels that hardly rise or hardly fall, going by a few steps of each tile."""
+    rises, falls = np.zeros((2, grid.shape[0]), int)
+    for channels, _, values in grid.tiles():
+        stride = max(1, values.shape[1] // 64)
+        with np.errstate(all="ignore"):
+            steps = values[:, 1::stride].real - values[:, :-1:stride].real
+        rises[channels] += np.count_nonzero(steps > 0, axis=1)
+        falls[channels] += np.count_nonzero(steps < 0, axis=1)
+    one_sided: Array = 4 * np.minimum(rises, falls) <= np.maximum(rises, falls)
+    return one_sided & (grid.shape[1] >= _SHORTEST_RAMP)
+
+
+def _steps(values: Array) -> Array:
+    """Between the finite values. Complex ones have no order, and so no steps."""
+    present = values[np.isfinite(values)]
+    with np.errstate(all="ignore"):
+        return np.empty(0) if present.imag.any() else np.diff(present.real)
+
+
+def is_ordered(values: Array) -> bool:
+    """Whether the values only climb or only fall, and are too many to do so by chance."""
+    steps = _steps(values)
+    return len(steps) + 1 >= _BEYOND_CHANCE and bool((steps > 0).all() or (steps < 0).all())
+
+
+def _is_broken_ramp(values: Array) -> bool:
+    """As time is that has gaps, or that starts again with each trial."""
+    steps = _steps(values)
+    if len(steps) + 1 < _BEYOND_CHANCE:
+        return False
+    with np.errstate(all="ignore"):
+        return bool(np.mean(np.abs(steps / np.median(steps) - 1) < 0.3) >= 0.9)
+
+
+def is_ramp(values: Array) -> bool:
+    """Whether the values climb or fall evenly, as times do even when rounded or with jitter."""
+    places = np.flatnonzero(np.isfinite(values))
+    present = values[places]
+    if len(present) < _SHORTEST_RAMP or present.imag.any():
+        return False
+    with np.errstate(all="ignore"):
+        climbed = (present.real - present.real[0]) / (present.real[-1] - present.real[0])
+        even = (places - places[0]) / (places[-1] - places[0])
+        slack = 0.02 if len(present) >= 8 else 1e-3
+        return bool((np.diff(climbed) >= 0).all() and np.abs(climbed - even).max() <= slack)

@@ -1,0 +1,43 @@
+"""Numbers in the place of the first sample, which may be the channels' labels."""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+
+from minvol import InputError
+from minvol_formats.bookkeeping import KEY
+from minvol_formats.options import FileOptions
+from minvol_formats.table import listing
+from minvol_formats.text.heading import Heading, take_names
+from minvol_formats.text.numbering import Verdict, judge_first_sample
+
+
+def check_first_sample(heading: Heading, options: FileOptions) -> None:
+    """Channel numbers in the place of the first sample would go unnoticed as a ramp does not."""
+    rows, labels, cells = heading.rows, heading.label_columns, heading.values()
+    rest: Sequence[Sequence[str]]
+    if options.layout == "rows":
+        if heading.names or options.header is not None or len(rows) < 2:
+            return
+        option, place = "header", f"Line {rows[0].line.number}"
+        first, rest = cells[0][: heading.width - len(labels)], cells[1:]
+    else:
+        if heading.labelled or options.row_labels is not None:
+            return
+        option, place = "row_labels", "The first column"
+        first, rest = heading.first_column(), list(zip_longest(*cells, fillvalue=""))[1:]
+    verdict = judge_first_sample(first, rest, rows[0].dialect)
+    if option == "header" and verdict is Verdict.DATA and KEY.fullmatch(rows[0].cells[0]):
+        verdict = Verdict.DOUBTFUL  # as in id,400,412.5
+    if verdict is Verdict.DOUBTFUL:
+        heading.doubt = InputError(
+            f"{place} ({listing(first, 4)}) looks like labels of the channels rather than a "
+            f"sample. Give {option}=true if it is labels, or {option}=false if it is data.",
+            option,
+        )
+    elif verdict is Verdict.LABELS:
+        heading.notes.append(f"{place} numbers the channels, and was taken as labels.")
+        if option == "header":
+            heading.rows = rows[1:]
+            take_names(rows[0], heading, options)
+        else:
+            heading.labelled = True
