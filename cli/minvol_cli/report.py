@@ -35,7 +35,8 @@ def print_report(fit: Factorization, source: Mapping[str, Any], output: Path | N
         console.print(printable(text), style=style, soft_wrap=not console.is_terminal)
 
     d, n = source["shape"]
-    say(f"Read {d} channels x {n:,} samples of {source['dtype']} ({source['format']}).")
+    origin = source["format"] + (f", variable {source['variable']}" if source["variable"] else "")
+    say(f"Read {d} channels x {n:,} samples of {source['dtype']} ({origin}).")
     say(f"Found {len(fit.W)} components. Status: {fit.status}. Criterion: {fit.criterion}.")
     for note in fit.notes:
         say(f"Note: {note}")

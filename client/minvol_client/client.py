@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 
 from minvol import Factorization, InputError, MinvolError
 from minvol.arrays import Array
+from minvol.progress import Progress
 from minvol_client.connection import Connection
 from minvol_client.errors import ServerError
 from minvol_client.job import Job
@@ -55,18 +56,25 @@ class Client:
         self,
         X: ArrayLike | Path,
         *,
-        on_progress: OnProgress | None = None,
+        on_progress: Callable[[Progress], object] | None = None,
         channel_names: Sequence[str] | None = None,
         **options: Any,
     ) -> Factorization:
         """`minvol.factorize` on the server, for an array or a file. Ctrl-C cancels the job."""
+
+        def report(now: Job) -> None:
+            if on_progress and (stage := now.progress["stage"]):
+                iteration, fraction = now.progress["iteration"] or 0, now.progress["fraction"]
+                on_progress(Progress(stage, iteration, fraction, now.progress["objective"]))
+
         job = self.submit(X, **options)
         names = None if channel_names is None else tuple(map(str, channel_names))
         channels = (job.input or {})["shape"][0]
         if names is not None and len(names) != channels:
             self.delete(job)
             raise InputError(f"{len(names)} names came for {channels} channels.", "channel_names")
-        fit = self.result(self.wait(job, on_progress=on_progress, cancel_on_interrupt=True))
+        self.wait(job, on_progress=report if on_progress else None, cancel_on_interrupt=True)
+        fit = self.result(job)
         return replace(fit, channel_names=names) if names else fit
 
     def submit(

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import minvol
+from minvol.progress import Progress
 from minvol_client import Client, JobFailed, ServerError
 from tests.client.relay import faulty_relay
 
@@ -105,3 +106,15 @@ def test_an_interrupt_can_cancel(client):
     with pytest.raises(KeyboardInterrupt):
         client.wait(job, on_progress=interrupt, cancel_on_interrupt=True)
     assert client.job(job).state == "cancelled"
+
+
+def test_a_listener_for_a_local_call_suits_the_client(client):
+    def listen(progress):
+        heard.append(progress)
+        raise KeyboardInterrupt
+
+    heard, dense = [], minvol.simulate(k=60, n=50_000, p=0.9).X.astype("f4")
+    with pytest.raises(KeyboardInterrupt):
+        client.factorize(dense, method="ladmm", on_progress=listen)
+    assert isinstance(heard[0], Progress)
+    assert 0 <= heard[0].fraction < 1

@@ -136,6 +136,7 @@ def test_channels_are_matched_by_name(api, job):
         ("transform", np.full((4, 2), np.nan), "missing"),
         ("remove", TRUTH.X, "components"),
         ("remove?components=4", TRUTH.X, "no component 4"),
+        ("remove?components=-1", TRUTH.X, "no component -1"),
         ("remove?components=blink", TRUTH.X, "components"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -1,6 +1,7 @@
 """The routes that apply a finished fit to new samples."""
 
 import json
+import re
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -44,7 +45,7 @@ def _whole_numbers(value: Any) -> Any:
     items = as_list(value)
     if not isinstance(value, str):
         return items
-    return [int(item) if item.isdecimal() and len(item) < 19 else item for item in items]
+    return [int(item) if re.fullmatch(r"-?[0-9]{1,18}", item) else item for item in items]
 
 
 class TransformOptions(FileOptions, ArrayExport):
