@@ -80,6 +80,14 @@ def test_two_sources_with_little_noise_are_stable(snr_db):
     assert minvol.factorize(sim.X.astype(np.float32)).diagnostics.verdict == "stable"
 
 
+def test_one_huge_sample_among_few_leaves_finite_figures():
+    S = np.random.default_rng(124).standard_normal((9, 40))
+    S[:, 0] *= 1e9
+    found = assess_as_answer(S)
+    assert found.verdict == "unidentified"
+    json.dumps(found.model_dump(mode="json"), allow_nan=False)
+
+
 def test_rare_spikes_in_noise_are_stable():
     sim = minvol.simulate(3, 5000, 0.01, snr_db=20, condition_number=2)
     assert minvol.factorize(sim.X).diagnostics.verdict == "stable"

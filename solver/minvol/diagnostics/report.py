@@ -117,7 +117,7 @@ class Diagnostics(Diagnosis):
     summary: str = Field(description="The verdict in plain words, why, and what to try.")
     components: tuple[Component, ...] = Field(description="One for each row of S, in order.")
     rank: int = Field(description="k, the number of components.")
-    singular_values: Vector = Field(description="The singular values of the data, largest first.")
+    singular_values: Vector = Field(description="The singular values of X - b, largest first.")
     condition_number: float = Field(description="That of A, with its atoms scaled to length 1.")
     coherence: float = Field(description="The largest |cosine| between two atoms.")
     residual: float = Field(description="|X - A S - b| / |X - b|, in the Frobenius norm.")

@@ -28,10 +28,11 @@ def check_scattered(
         enclosure = enclose(S, w, upper, effort.proof_vertices, pace.part(0.3, 1))
         w, upper, only_axes = enclosure.w, enclosure.upper, enclosure.only_axes
 
+    is_sharp = sharpness.status == LocalStatus.CERTIFIED  # this covers the tolerance at the axes
     lower = max(1.0, float(radii(w[None], S)[0]))
     if lower > 1 + TOLERANCE:
         status = ScatteredStatus.REFUTED
-    elif only_axes and upper and upper <= 1 + TOLERANCE and sharpness.status != LocalStatus.REFUTED:
+    elif only_axes and upper and upper <= 1 + TOLERANCE and is_sharp:
         status = ScatteredStatus.PROVED
     else:
         status, lower = ScatteredStatus.NOT_REFUTED, 1.0

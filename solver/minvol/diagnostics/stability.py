@@ -11,15 +11,17 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from minvol.arrays import Array
-from minvol.diagnostics.effort import Pace
+from minvol.diagnostics.effort import Pace, column_blocks
 from minvol.diagnostics.held_out import judge_rows, score_rows
 from minvol.diagnostics.numerics import adjoint, gaussian, lengths
 from minvol.diagnostics.report import STABLE_FROM, Evidence
+from minvol.errors import InputError
 from minvol.unmix import unmix
 
 _BLOCKS = 16
 _CLIPPED_PER_ROW = 4
 _MOST_CLIPPED = 0.02  # of the samples
+_LONGEST = 1000  # times the median sample, however many are longer
 _JITTER = 1e-5  # keeps a half of full rank when a rare source is absent from it
 
 
@@ -44,15 +46,19 @@ def check_stability(S: Array, rng: np.random.Generator, pace: Pace) -> Stability
         row += _JITTER / np.sqrt(k) * norms * gaussian(rng, (m,), S)
     # A few long samples would otherwise decide the solves and every correlation.
     longest = np.quantile(norms, 1 - min(_MOST_CLIPPED, _CLIPPED_PER_ROW * (k + 2) / m))
+    longest = min(longest, _LONGEST * np.median(norms))
     clipped = S / np.maximum(norms, longest).astype(np.float32)
-    covariance = clipped @ adjoint(clipped)
+    covariance = _covariance(clipped)
     in_first = np.arange(m) * _BLOCKS // m % 2 == 0
     unmixers, scores = [np.eye(k)], []
     for number, half in enumerate((in_first, ~in_first)):
         solving = pace.part(number / 2, (number + 1) / 2)
         if not solving(0):
             return Stability.unchecked(k)
-        W = unmix(clipped.compress(half, axis=1), rng, solving)
+        try:
+            W = unmix(clipped.compress(half, axis=1), rng, solving)
+        except InputError:  # the half lacks full rank
+            return Stability.unchecked(k)
         _, partners = linear_sum_assignment(_correlations(np.eye(k), W, covariance), maximize=True)
         unmixers.append(W[partners])
         scores.append(score_rows(W[partners] @ S.compress(~half, axis=1)))
@@ -72,6 +78,13 @@ def check_stability(S: Array, rng: np.random.Generator, pace: Pace) -> Stability
         for j in range(k)
     ]
     return Stability(np.minimum(agreement, 1).tolist(), evidence)
+
+
+def _covariance(S: Array) -> Array:
+    """In double precision, since it squares the condition of S."""
+    double = np.result_type(S, float)
+    blocks = (S[:, block].astype(double) for block in column_blocks(*S.shape))
+    return np.asarray(sum(block @ adjoint(block) for block in blocks))
 
 
 def _correlations(U: Array, V: Array, covariance: Array) -> Array:
