@@ -30,7 +30,7 @@ def overhead(new_server, trials=60):
     with new_server() as server:
         server.start_serve()
         api, here, there = server.client(server.new_key()), [], []
-        time.sleep(5)  # until the API has started its helper
+        time.sleep(5)  # until the API's helper has loaded
         for seed in range(trials):
             X = minvol.simulate(seed=seed).X
             here.append(seconds(minvol.factorize, X))

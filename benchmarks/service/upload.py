@@ -20,7 +20,7 @@ def upload(new_server):
         X[:] = rng.standard_normal(_COLUMNS)
         X.flush()
         text = orjson.dumps({"X": rng.standard_normal((20, 102_000)).tolist()})
-        time.sleep(5)  # until the API has started its helper
+        time.sleep(5)  # until the API's helper has loaded
         lines = []
         with _watching(server, process, "1 GiB .npy", lines), file.open("rb") as body:
             job = api.post("/v1/factorizations", content=body).raise_for_status().json()
