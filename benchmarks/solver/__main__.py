@@ -34,7 +34,7 @@ warnings.filterwarnings("ignore", module="sklearn")
 minvol.warm_up()
 speed.fastica(minvol.simulate().X)
 with threadpool_limits(args.threads):
-    blas = threadpool_info()[0]
+    blas = next(lib for lib in threadpool_info() if lib["user_api"] == "blas")
     print(f"{args.threads} thread(s), {blas['internal_api']} for {blas.get('architecture')}")
     for name in args.only:
         TABLES[name](args)

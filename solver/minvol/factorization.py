@@ -67,7 +67,7 @@ def factorize(
             precision=factors.precision,
         )
         diagnostics = assess(solved, settings.diagnostics, settings.seed, monitor.diagnosing)
-    notes = frame.notes
+    notes = frame.notes + answer.notes
     if frame.has_offset and settings.offset == "auto":
         notes += ("X has an offset, so b was learned with A. It is not the mean of X.",)
     return Factorization(

@@ -76,7 +76,7 @@ class Options(Arguments):
         "or, on inexact data, when the objective has settled.",
     )
     max_iter: int = Field(
-        20_000, ge=1, le=10_000_000, description="The most iterations of the volume problem."
+        20_000, ge=1, le=10_000_000, description="The most iterations of each stage."
     )
     time_limit: float | None = Field(
         None, gt=0, description="Seconds after which the solve returns its best answer."

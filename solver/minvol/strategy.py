@@ -11,8 +11,13 @@ from minvol.options import Options
 from minvol.prepare.frame import Frame
 from minvol.prepare.zero_level import ZeroLevel
 from minvol.result import Status
+from minvol.stages.debias import debias
 from minvol.volume import minimise_volume
 
+_DEBIASED = (
+    "The weakest direction of X is mostly noise, which biases the smallest volume. A was corrected "
+    'for that, within what sampling leaves open; method="ladmm" gives the minimum itself.'
+)
 _WIDTHS = (0.3, 0.1, 0.03)
 _WIDE, _NARROW = 0.5, 0.15  # the snap's first threshold, after a rough start and a close one
 
@@ -24,6 +29,7 @@ class Answer:
     units: Array  # of each row's zero level; 0 for a row without exact zeros
     status: Status
     minimises_volume: bool  # known, because L-ADMM was free to move every row
+    notes: tuple[str, ...] = ()
 
 
 def solve(frames: list[Frame], zero: ZeroLevel, options: Options, run: Run) -> Answer:
@@ -37,6 +43,10 @@ def solve(frames: list[Frame], zero: ZeroLevel, options: Options, run: Run) -> A
     status = Status.CONVERGED if converged else run.monitor.halted or Status.ITERATION_LIMIT
     if attempt.is_exact:
         attempt = contest.simplest(attempt)
+    elif converged and options.method == "auto" and not attempt.exact_rows:
+        W = debias(attempt.whole, attempt.W, run)
+        if W is not None:
+            return Answer(attempt.frame, W, attempt.units, status, True, (_DEBIASED,))
     return Answer(attempt.frame, attempt.W, attempt.units, status, minimises_volume=all_free)
 
 

@@ -2,6 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -142,3 +143,8 @@ def test_the_estimator_takes_samples_as_rows():
     np.testing.assert_allclose(
         model.inverse_transform(model.transform(sim.X.T)), sim.X.T, atol=1e-9
     )
+
+
+def test_the_docs_list_every_option():
+    page = (Path(__file__).parents[2] / "docs/python.md").read_text()
+    assert [name for name in minvol.Options.model_fields if f"| `{name}` |" not in page] == []

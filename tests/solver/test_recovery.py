@@ -168,3 +168,12 @@ def test_simulate_gives_what_was_asked(field):
     ratio = np.linalg.norm(clean) / np.linalg.norm(sim.X - clean)
     assert 20 * np.log10(ratio) == pytest.approx(25, abs=0.1)
     assert (sim.X.shape, np.iscomplexobj(sim.S)) == ((9, 20_000), field == "complex")
+
+
+def test_a_direction_of_mostly_noise_biases_the_answer_less_than_the_bare_minimum():
+    sim = simulate(64, 20_000, snr_db=30, seed=4)
+    fit, minimum = solve(sim.X), solve(sim.X, method="ladmm")
+    assert recovery_error(sim.A, fit.A) < 0.8 * recovery_error(sim.A, minimum.A)
+    assert 0 < objective(fit.A, fit.S) - objective(minimum.A, minimum.S) < 64**2 / 20_000 / 3
+    assert "mostly noise" in fit.notes[0]
+    assert not minimum.notes
