@@ -38,4 +38,4 @@ def debias(view: View, W: Array, run: Run) -> Array | None:
     allowed = _TIED * k * k / n
     W = W + step * np.sqrt(allowed / max(moved - lowest, allowed))
     view.record(run, "refine", W, view.l1(W, run.team), (0.0, 0.0))
-    return W
+    return np.asarray(W)
