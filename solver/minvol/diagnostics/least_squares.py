@@ -5,8 +5,6 @@ feasible, at two matrix products a step for all rows together. What is left of t
 charged to a few of the row's zeros, whose Gram matrix is cheap.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from minvol.arrays import Array
@@ -36,12 +34,15 @@ def least_squares_margins(S: Array, pulls: Array, pace: Pace) -> tuple[Array, Ar
         return undecided
     H = _conjugate_gradients(S, pulls, weights, floors, pace.part(0.3, 0.95))
     reached, largest, costs = np.zeros_like(H), np.zeros(k), np.zeros(k)
-    for block, g in _dual_blocks(S, H, weights, pace):
+    for block in column_blocks(k, n):
+        if not pace(0.95):
+            return undecided
+        g = H @ S[:, block]
+        g *= S[:, block] == 0
+        g *= weights[block]
         moduli = np.abs(g)
         reached += g @ adjoint(S[:, block])
         largest, costs = np.maximum(largest, moduli.max(axis=1)), costs + moduli @ norms[block]
-    if pace.stopped:
-        return undecided
     np.fill_diagonal(reached, 0)
     leftover = lengths(pulls - reached, 1) + 1e-13 * np.sqrt(k) * (1 + largest)
     lower = np.where(floors > 0, 1 - largest - leftover / np.maximum(floors, TINY), -np.inf)
@@ -64,24 +65,18 @@ def _least_eigenvalue(S: Array, j: int, weights: Array) -> float:
     return 0.0
 
 
-def _dual_blocks(S: Array, H: Array, weights: Array, pace: Pace) -> Iterator[tuple[slice, Array]]:
-    """The g of every row, a block of samples at a time."""
-    for block in column_blocks(*S.shape):
-        if not pace(0):
-            break
-        g = H @ S[:, block]
-        g *= S[:, block] == 0
-        g *= weights[block]
-        yield block, g
-
-
 def _conjugate_gradients(
     S: Array, pulls: Array, weights: Array, floors: Array, pace: Pace
 ) -> Array:
-    gram = np.zeros_like(pulls)
+    """Single precision is enough here, since the caller checks whatever comes of it."""
+    single = np.complex64 if np.iscomplexobj(S) else np.float32
+    blocks, gram = [], np.zeros_like(pulls)
     for block in column_blocks(*S.shape):
-        gram += (S[:, block] * weights[block]) @ adjoint(S[:, block])
-    inverse = np.linalg.inv(gram + 1e-12 * np.trace(gram) * np.eye(len(S)))
+        pace(0)
+        samples = (S[:, block] * np.sqrt(weights[block])).astype(single)
+        blocks.append((samples, samples == 0))
+        gram += samples @ adjoint(samples)
+    inverse = np.linalg.inv(gram + 1e-7 * np.trace(gram) * np.eye(len(S)))
     H, direction, residual = np.zeros_like(pulls), np.zeros_like(pulls), pulls.copy()
     previous = np.ones(len(S))
     for step in range(_MAX_STEPS):
@@ -95,15 +90,20 @@ def _conjugate_gradients(
         guess[done] = 0
         current = (residual.conj() * guess).real.sum(axis=1)
         direction = guess + (current / previous)[:, None] * direction
-        product = np.zeros_like(H)
-        for block, g in _dual_blocks(S, direction, weights, pace):
-            product += g @ adjoint(S[:, block])
+        product, narrow = np.zeros_like(H), direction.astype(single)
+        for samples, is_zero in blocks:
+            if not pace(0):
+                break
+            g = narrow @ samples
+            g *= is_zero
+            product += g @ adjoint(samples)
         np.fill_diagonal(product, 0)
         if pace.stopped:
             break
         curvature = (direction.conj() * product).real.sum(axis=1)
-        length = (current / np.maximum(curvature, TINY))[:, None]
+        length = np.divide(current, curvature, out=np.zeros(len(S)), where=curvature > 0)[:, None]
         H += length * direction
         residual -= length * product
         previous = np.maximum(current, TINY)
+        floors = np.where(curvature > 0, floors, 0)  # rounding has ended this row's progress
     return H
