@@ -5,7 +5,6 @@ same zeros and random nonzeros.
 """
 
 import numpy as np
-from scipy.linalg import qr
 
 from minvol.arrays import Array
 from minvol.diagnostics.effort import Pace
@@ -53,14 +52,31 @@ def has_stray_hyperplanes(S: Array, precision: float, rng: np.random.Generator) 
     for _ in range(int(np.clip(_ENTRIES // (len(pairs[0]) * width), 1, _MOST_BASES))):
         points = S[:, spread(rng.permutation(m), width)]
         points /= lengths(points, 0)
-        triangle, order = qr(points * rng.uniform(0.1, 1, width), mode="r", pivoting=True)
-        if abs(triangle[k - 1, k - 1]) < 1e-4:  # a rare source is missing from these samples
+        basis = _random_basis(points, rng)
+        if len(basis) < k:  # a rare source is missing from these samples
             continue
-        points = points[:, order]
+        points = np.hstack([points[:, basis], np.delete(points, basis, axis=1)])
         found, chances = _coincidences(points, pairs, tolerance)
         excess += max(0, found - _coincidences(_twin(points, rng), pairs, 1e-9)[0])
         by_chance += chances * tolerance
     return bool(excess > by_chance + 5 * np.sqrt(by_chance) + (by_chance > 1e-3))
+
+
+def _random_basis(points: Array, rng: np.random.Generator) -> list[int]:
+    """Well-separated samples, by pivoted Gram-Schmidt.
+
+    SciPy's pivoted QR would wake a second BLAS, whose spinning threads slow NumPy's.
+    """
+    rest, basis = points * rng.uniform(0.1, 1, points.shape[1]), list[int]()
+    for _ in range(len(points)):
+        sizes = lengths(rest, 0)
+        best = int(sizes.argmax())
+        if sizes[best] < 1e-4:
+            break
+        basis.append(best)
+        unit = rest[:, best] / sizes[best]
+        rest -= np.outer(unit, unit.conj() @ rest)
+    return basis
 
 
 def _twin(S: Array, rng: np.random.Generator) -> Array:
