@@ -2,10 +2,12 @@
 
     python -m benchmarks.sweep_workers [--trials 10] [--rounds 2]
 
-The two take turns, because a shared machine's speed drifts.
+They take turns, because a shared machine's speed drifts. The same loop split over two bare
+processes shows the least that this machine's two cores allow.
 """
 
 import argparse
+import multiprocessing
 import tempfile
 import time
 from contextlib import suppress
@@ -13,7 +15,7 @@ from contextlib import suppress
 from threadpoolctl import threadpool_limits
 
 import minvol
-from minvol.sweeps import SweepSpec
+from minvol.sweeps import Point, SweepSpec
 from tests.support.server import Api, Server
 
 
@@ -24,11 +26,11 @@ def on_the_server(api: Api, spec: SweepSpec) -> list[float]:
     return [error for error in errors if error is not None]
 
 
-def in_a_loop(spec: SweepSpec) -> list[float]:
+def in_a_loop(spec: SweepSpec, points: list[Point]) -> list[float]:
     """With no diagnostics, and no check of the true S."""
     errors = []
     with threadpool_limits(1):
-        for point in spec.points():
+        for point in points:
             for trial in range(spec.trials):
                 with suppress(minvol.InputError):
                     truth = minvol.simulate(**spec.simulation(point, trial))
@@ -51,10 +53,15 @@ def main() -> None:
             theirs = on_the_server(server.client(), spec)
             shared = time.perf_counter() - started
         started = time.perf_counter()
-        ours = in_a_loop(spec)
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            pool.starmap(in_a_loop, [(spec, [point]) for point in spec.points()], chunksize=1)
+        bare = time.perf_counter() - started
+        started = time.perf_counter()
+        ours = in_a_loop(spec, list(spec.points()))
         plain = time.perf_counter() - started
         print(
-            f"two workers {shared:.1f} s, plain loop {plain:.1f} s, ratio {shared / plain:.2f}; "
+            f"plain loop {plain:.1f} s; two workers {shared:.1f} s ({shared / plain:.2f}); "
+            f"two bare processes {bare:.1f} s ({bare / plain:.2f}); "
             f"the {len(ours)} errors are {'identical' if ours == theirs else 'DIFFERENT'}",
             flush=True,
         )
