@@ -1,6 +1,6 @@
 """A job's result as JSON, alone or inside the job."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from itertools import chain
 
 import numpy as np
@@ -73,18 +73,7 @@ def result_response(
         chain([b',"%s":' % name.encode()], array_chunks(array, "json"))
         for name, array in large.items()
     )
-    return StreamingResponse(in_blocks(chain([start], *fields, [end])), 200, headers, _JSON)
-
-
-def in_blocks(chunks: Iterable[bytes], block_bytes: int = 1 << 18) -> Iterator[bytes]:
-    """Fewer and larger chunks, since each costs a response a trip to a thread."""
-    block = bytearray()
-    for chunk in chunks:
-        block += chunk
-        if len(block) >= block_bytes:
-            yield bytes(block)
-            block.clear()
-    yield bytes(block)
+    return StreamingResponse(chain([start], *fields, [end]), 200, headers, _JSON)
 
 
 def job_response(job: Job, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
