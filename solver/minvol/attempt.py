@@ -121,9 +121,9 @@ class Attempt:
             W, reached = snap(judge.view, W, rows, floors, first, self._run)
             units = judge.units(W, reached, shortcut=True)
             # A row can stall on the zeros that it shares with one much spikier source.
-            stalled = reached[units[reached] == 0]
-            stalled = refit(judge.view.Z, W, stalled, _STALLED, floors)
-            self._adopt(judge.view, W, units + judge.units(W, stalled))
+            if len(stalled := reached[units[reached] == 0]):
+                units += judge.units(W, refit(judge.view.Z, W, stalled, _STALLED, floors))
+            self._adopt(judge, W, units)
 
     def search(self) -> None:
         size, n = self.frame.size, self.frame.n
@@ -135,7 +135,7 @@ class Attempt:
             with suppress(np.linalg.LinAlgError):
                 W, judge = view.inward(self.W), Judge(view, self._zero)
                 W, units = search(judge, W, self.units, _is_plainly_noisy(view, W), self._run)
-                self._adopt(view, W, units * self.free)
+                self._adopt(judge, W, units * self.free)
 
     def judge(self, wide: bool = False) -> Judge | None:
         """On a sample that is ample for easy data or, if `wide`, on as many as memory allows."""
@@ -150,12 +150,12 @@ class Attempt:
         wanted = max(_SAMPLES_PER_ATOM * size, _FEWEST_SAMPLES, wide * _WIDE_ENTRIES // size)
         return min(wanted, self.frame.n)
 
-    def _adopt(self, view: View, W: Array, units: Array) -> None:
+    def _adopt(self, judge: Judge, W: Array, units: Array) -> None:
         """Take the rows of W that `units` marks as exact, unless they repeat others."""
         if not units.any():
             return
-        units, W = self.units + units, unit_rows(W)
-        W = sparsen(view, W, np.flatnonzero(units), Judge(view, self._zero).floors(W))
+        view, units, W = judge.view, self.units + units, unit_rows(W)
+        W = sparsen(view, W, np.flatnonzero(units), judge.floors(W))
         if _is_singular(W):
             loose = self.free & (units == 0)
             if _is_singular(W[~loose]):

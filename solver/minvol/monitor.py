@@ -1,5 +1,6 @@
 """The trace, the limits and the progress reports of one solve."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -44,7 +45,7 @@ class Monitor:
         checkpoint: Callable[[], Array],
     ) -> None:
         self._iterations[stage] += 1
-        if np.isfinite(objective + sum(residuals)):
+        if math.isfinite(objective + sum(residuals)):
             self._entries.append((stage, objective, *residuals, self._seconds()))
             end, usual = _SCHEDULE[stage]
             self._fraction += max(0.0, end - self._fraction) / (usual + self._iterations[stage])
@@ -68,7 +69,7 @@ class Monitor:
     def _tell(self, progress: Progress) -> None:
         if self._on_progress is not None and self._on_progress(progress):
             self.halted = self.halted or Status.STOPPED
-        if self._seconds() > (self._options.time_limit or np.inf):
+        if self._seconds() > (self._options.time_limit or math.inf):
             self.halted = self.halted or Status.TIME_LIMIT
 
 

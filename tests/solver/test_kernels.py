@@ -12,7 +12,7 @@ import minvol
 from minvol.kernels.projection import project_rows
 from minvol.kernels.reweighting import reweight, solve_rows
 from minvol.kernels.smoothing import pair_norms, smooth_sign
-from minvol.kernels.zeros import clear_zeros, keep_small, step_toward_zero
+from minvol.kernels.zeros import clear_zeros, conjugate_directions, keep_small, step_toward_zero
 from minvol.linalg import single
 from tests.solver.checks import FIELDS, normal
 
@@ -82,6 +82,17 @@ def test_keep_small_and_step_toward_zero(field):
         )
         np.testing.assert_allclose([steps[j], left[j]], [best[0], rest[0]])
     np.testing.assert_allclose(moved, Y + steps[:, None] * V)
+
+
+@both_fields
+def test_conjugate_directions(field):
+    gradients, anchors, earlier, directions = normal(np.random.default_rng(0), (4, 30, 5), field)
+    anchors /= np.linalg.norm(anchors, axis=1, keepdims=True)
+    projected = gradients - np.vecdot(anchors, gradients)[:, None] * anchors
+    momentum = np.vecdot(projected, projected - earlier).real / np.vecdot(earlier, earlier).real
+    expected = np.clip(momentum, 0, 1)[:, None] * directions - projected
+    conjugate_directions(gradients, anchors, earlier, directions)
+    np.testing.assert_allclose([earlier, directions], [projected, expected])
 
 
 @both_fields

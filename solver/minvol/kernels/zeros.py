@@ -73,3 +73,28 @@ def clear_zeros(Y: Array, levels: Array, sizes: Array, sign: Array) -> Array:
             l2 += kept * modulus * modulus
         sums[0, j], sums[1, j], sums[2, j] = count, l1, l2
     return sums
+
+
+@kernel
+def conjugate_directions(
+    gradients: Array, anchors: Array, earlier: Array, directions: Array
+) -> None:
+    """Update each row's Polak-Ribiere direction, in the plane normal to its unit anchor.
+
+    `earlier` holds the last gradients in that plane, and is replaced by these.
+    """
+    rows, columns = gradients.shape
+    for j in range(rows):
+        gradient, anchor, before = gradients[j], anchors[j], earlier[j]
+        along = gradient[0] * 0
+        for i in range(columns):
+            along += np.conj(anchor[i]) * gradient[i]
+        gain = size = 0.0
+        for i in range(columns):
+            projected = gradient[i] - along * anchor[i]
+            gain += (np.conj(projected) * (projected - before[i])).real
+            size += before[i].real * before[i].real + before[i].imag * before[i].imag
+            before[i] = projected
+        momentum = min(max(gain / size, 0.0), 1.0) if size > 0 else 0.0
+        for i in range(columns):
+            directions[j, i] = directions[j, i] * momentum - before[i]

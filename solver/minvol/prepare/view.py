@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.linalg import adjoint, log_det, single, squared
+from minvol.linalg import adjoint, log_det, middle, single, squared
 from minvol.monitor import Run
 from minvol.prepare.frame import Frame
 from minvol.prepare.zero_level import ZeroLevel
@@ -126,7 +126,7 @@ def even_out(view: View, run: Run, longest: float) -> View | None:
     for _ in range(_EVENING_PASSES):
         evened, is_even = _even_once(view, run, longest)
         first = first or evened
-        if evened is None or evened.shrink.min() < _MOST_SHRINK * np.median(evened.shrink):
+        if evened is None or evened.shrink.min() < _MOST_SHRINK * middle(evened.shrink):
             break
         if is_even:
             return evened
@@ -136,7 +136,7 @@ def even_out(view: View, run: Run, longest: float) -> View | None:
 
 def _even_once(view: View, run: Run, longest: float) -> tuple[View | None, bool]:
     lengths = np.sqrt(np.einsum("ij,ij->j", view.Z.conj(), view.Z).real)
-    shrink = np.minimum(1, longest * np.median(lengths) / lengths)
+    shrink = np.minimum(1, longest * middle(lengths) / lengths)
     shrink /= np.sqrt(np.mean((shrink * lengths) ** 2) / len(view.Z))
     Z = view.Z * shrink
     values, vectors = np.linalg.eigh(_gram(Z, run) / len(shrink))

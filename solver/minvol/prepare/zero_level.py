@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from minvol.arrays import Array
+from minvol.linalg import middle
 from minvol.prepare.channels import Channels, read_columns
 
 _DOUBLE_UNIT = 5e-14  # float64's rounding, with room for the arithmetic of mixing and unmixing
@@ -28,7 +29,7 @@ class ZeroLevel:
         spread = np.where(channels.flat, np.inf, channels.spread)
         probe = read_columns(X, slice(None, None, -(-X.shape[1] // _PROBE_COLUMNS)))
         sizes = cls(spread, 0.0, ()).sizes(probe)
-        typical = float(np.median(sizes[sizes > 0])) if sizes.any() else 1.0
+        typical = middle(sizes[sizes > 0]) if sizes.any() else 1.0
         live = ~channels.flat
         relative = (rounding.binary / rounding.double)[live].max() * np.finfo(float).eps / 4
         own = _DEVIATIONS * max(relative, np.sqrt(np.mean(rounding.stepped[live] ** 2)) / typical)

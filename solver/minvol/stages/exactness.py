@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.linalg import adjoint, gaussian, single, squared, unit_rows
+from minvol.linalg import adjoint, gaussian, middle, single, squared, unit_rows
 from minvol.prepare.view import View
 from minvol.prepare.zero_level import ZeroLevel
 
@@ -25,7 +25,7 @@ class Judge:
 
     def __init__(self, view: View, zero: ZeroLevel) -> None:
         self.view, self._zero = view, zero
-        self._size = float(np.median(view.sizes))
+        self._size = middle(view.sizes)
 
     def floors(self, W: Array) -> Array:
         """The level at which a typical entry of each row, scaled to unit length, is zero."""
@@ -84,11 +84,14 @@ class Judge:
         Z = self.view.Z
         probes = np.abs(gaussian(np.random.default_rng(0), (2, len(Z)), Z) @ Z)
         direction = np.arctan2(*probes)
-        length = np.log(probes.sum(axis=0) / self.view.shrink)
         tolerance = min(1e-6, 100 * self._zero.units[-1])
         order = np.argsort(direction)
+        differs = np.diff(direction[order], prepend=-1) > tolerance
+        if differs.all():
+            return differs
         group = np.empty(len(order), int)
-        group[order] = np.cumsum(np.diff(direction[order], prepend=-1) > tolerance) - 1
+        group[order] = np.cumsum(differs) - 1
+        length = np.log(probes.sum(axis=0) / self.view.shrink)
         order = np.lexsort((length, group))
         is_new = np.diff(group[order], prepend=-1) > 0
         distinct = order[is_new | (np.diff(length[order], prepend=0) > tolerance)]
@@ -97,7 +100,7 @@ class Judge:
         evidence = np.zeros(len(order), bool)
         # An answer has k directions that are meant to recur, so those do not set what is usual.
         others = np.sort(counts)[: -len(Z)]
-        usual = int(np.median(others)) if len(others) else 1
+        usual = int(others[(len(others) - 1) // 2]) if len(others) else 1
         evidence[distinct[place % usual == 0]] = True
         return evidence
 

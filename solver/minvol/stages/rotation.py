@@ -40,7 +40,7 @@ def _turn_pairs(view: View, rows: Array) -> bool:
 
     Halfway between two sources lies a saddle or, if their values are discrete, a false minimum.
     """
-    Y = single(rows) @ view.single[:, :: -(-view.Z.shape[1] // _PAIR_SAMPLES)]
+    Y = rows @ view.single[:, :: -(-view.Z.shape[1] // _PAIR_SAMPLES)]
     pairs, l1 = pair_norms(Y), np.abs(Y).sum(axis=1)
     clearly = 1 - 1.5 / np.sqrt(Y.shape[1])
     turned: set[int] = set()
@@ -52,14 +52,14 @@ def _turn_pairs(view: View, rows: Array) -> bool:
 
 
 def _iterate(view: View, rows: Array, fixed: Array, span: Array, run: Run) -> Array:
-    Z, weights = view.single, single(view.weights)
+    Z, weights, rows = view.single, single(view.weights), single(rows)
     radial_share = 0.5 if Z.dtype.kind == "c" else 1.0
 
     for _ in range(_MOST_STEPS):
         if not run.monitor.allows("warm_start"):
             break
 
-        def moments(at: slice, rows: Array = single(rows)) -> Array:  # noqa: B008
+        def moments(at: slice, rows: Array = rows) -> Array:
             Y = rows @ Z[:, at]
             sign = np.empty_like(Y)
             sums = smooth_sign(Y, _WIDTH, weights[at], sign)
@@ -74,7 +74,7 @@ def _iterate(view: View, rows: Array, fixed: Array, span: Array, run: Run) -> Ar
         moved = (curvature + along)[:, None] * rows - gradient
         if len(fixed):
             moved = moved @ adjoint(span) @ span
-        moved = nearest_orthonormal(unit_rows(moved))
+        moved = nearest_orthonormal(single(unit_rows(moved)))
         turn = float(np.sqrt(max(0.0, 1 - np.abs(np.vecdot(rows, moved)).min() ** 2)))
         view.record(run, "warm_start", np.vstack([rows, fixed]), l1, (0.0, turn))
         rows = moved

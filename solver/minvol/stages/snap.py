@@ -8,8 +8,8 @@ entries as the threshold falls, and is given up. Rows do not interact, so thread
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.kernels.zeros import keep_small, step_toward_zero
-from minvol.linalg import adjoint, row_norms, unit_rows
+from minvol.kernels.zeros import conjugate_directions, keep_small, step_toward_zero
+from minvol.linalg import adjoint, unit_rows
 from minvol.monitor import Run
 from minvol.prepare.view import View
 
@@ -36,8 +36,8 @@ def snap(
     """
     start = unit_rows(W)
     W, l1 = start.copy(), np.zeros(len(W))
-    resting = np.setdiff1d(np.arange(len(W)), rows)
-    l1[resting] = view.l1(W[resting], run.team)
+    if len(rows) < view.frame.k:
+        l1 = view.l1(W, run.team)
     groups = run.team.map(
         lambda share: _Rows(view, W, l1, rows[share], floors, first),
         run.team.row_shares((len(rows), view.Z.shape[1])),
@@ -47,7 +47,8 @@ def snap(
         groups = [group for group in groups if len(group.rows)]
         if not groups or not run.monitor.allows("refine"):
             break
-        spread, move = np.max(run.team.map(lambda group: group.step(reached), groups), axis=0)
+        steps = run.team.map(lambda group: group.step(reached), groups)
+        spread, move = map(max, zip(*steps, strict=True))
         view.record(run, "refine", W, l1, (spread, move))
     return np.where(reached[:, None], unit_rows(W), start), np.flatnonzero(reached)
 
@@ -58,9 +59,8 @@ def refit(Z: Array, W: Array, rows: Array, limit: float, floors: Array) -> Array
     It costs k times a step of the snap, but does not mind how the samples are spread. Only rows
     with more small entries than they can fit are moved, in place. Returns those.
     """
-    promising = np.sum(np.abs(W[rows] @ Z) < np.maximum(limit, floors[rows, None]), axis=1) >= len(
-        W
-    )
+    limits = np.maximum(limit, floors[rows, None])
+    promising = np.sum(np.abs(W[rows] @ Z) < limits, axis=1) >= len(W)
     for j in rows[promising]:
         fitted = np.zeros(Z.shape[1], bool)
         for level in np.maximum(limit * 0.1 ** np.arange(_REFITS), floors[j]):
@@ -86,10 +86,8 @@ class _Rows:
         self._Y = self._anchors @ view.Z
         self._scratch = np.empty_like(self._Y)
         means = np.abs(self._Y).mean(axis=1)
-        self._thresholds, self._masses = (
-            first * np.maximum(means, _LEAST_MEAN),
-            means * view.Z.shape[1],
-        )
+        self._thresholds = first * np.maximum(means, _LEAST_MEAN)
+        self._masses = means * view.Z.shape[1]
         self._counts = self._select()
         self._fewest = np.maximum(_LEAST_SHARE * self._counts, min(len(W), self._counts.min()))
         self._spreads = np.full(len(rows), np.inf)
@@ -99,12 +97,9 @@ class _Rows:
     def step(self, reached: Array) -> tuple[float, float]:
         """Returns the largest spread of a row's small entries, and the largest move."""
         scratch = self._scratch
-        gradient = scratch @ self._adjoint
-        gradient -= np.vecdot(self._anchors, gradient)[:, None] * self._anchors
-        before = row_norms(self._gradient) ** 2
-        gain = np.vecdot(gradient, gradient - self._gradient).real
-        momentum = np.clip(gain / np.where(before > 0, before, np.inf), 0, 1)
-        self._gradient, self._direction = gradient, momentum[:, None] * self._direction - gradient
+        conjugate_directions(
+            scratch @ self._adjoint, self._anchors, self._gradient, self._direction
+        )
         np.matmul(self._direction, self._view.Z, out=scratch)
         lengths, left = step_toward_zero(self._Y, scratch, self._thresholds)
         move = lengths[:, None] * self._direction
@@ -120,7 +115,7 @@ class _Rows:
         going = ~done & (self._counts >= self._fewest)
         if not going.all():
             self._keep(going)
-        return float(spreads.max()), float(row_norms(move).max())
+        return float(spreads.max()), float(np.abs(move).max())
 
     def _lower_thresholds(self, spreads: Array, at_floor: Array) -> None:
         before, counts = self._thresholds, self._counts
