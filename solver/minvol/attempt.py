@@ -67,15 +67,16 @@ class Attempt:
             )
         self.W[: frame.k, : frame.k] = unit_rows(np.linalg.inv(atoms))
 
-    def keep_better(self, W: Array, units: Array) -> None:
+    def keep_better(self, W: Array, units: Array) -> bool:
         """Go back to this state if it has more exact rows, or as many and a lower objective."""
 
         def merit(W: Array, units: Array) -> tuple[int, float]:
             l1 = self.whole.l1(W, self._run.team)
             return int(np.count_nonzero(units)), -self.frame.objective(W, l1)
 
-        if merit(W, units) >= merit(self.W, self.units):
+        if is_better := merit(W, units) >= merit(self.W, self.units):
             self.W, self.units = W, units
+        return is_better
 
     def borrow(self, other: "Attempt", first: float, wide: bool) -> None:
         """Snap from the rows of another frame's attempt, and keep them if more are exact."""

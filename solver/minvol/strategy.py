@@ -58,6 +58,7 @@ class _Contest:
         self._plain, self._last = attempts[0], attempts[-1]
         in_doubt = len(attempts) > 1 and may_have_offset(self._last.frame)
         self._rivals = attempts if in_doubt else attempts[:1]
+        self._resumed: list[Attempt] = []
         self._snaps = options.method == "auto"
 
     def warm_start(self) -> Attempt | None:
@@ -65,7 +66,7 @@ class _Contest:
         init = self._options.init
         exact = self._start_afresh() if init is None else self._start_at(init)
         if exact is None and not self._plain.sample_is_whole:
-            exact = self._try([self.leader()], _descend_on_all, _NARROW, wide=True)
+            exact = self._try([self.leader()], self._descend_on_all, _NARROW, wide=True)
         return exact or self._search()
 
     def _start_afresh(self) -> Attempt | None:
@@ -85,8 +86,13 @@ class _Contest:
             self._try(self._rivals, _descend_on_sample)
         if exact is None:
             for attempt, W, units in given:
-                attempt.keep_better(W, units)
+                if attempt.keep_better(W, units):
+                    self._resumed.append(attempt)
         return exact
+
+    def _descend_on_all(self, attempt: Attempt) -> None:
+        # Wide smoothing would undo the progress that a good given start has made.
+        attempt.descend(_WIDTHS[-1:] if attempt in self._resumed else _WIDTHS, whole=True)
 
     def _search(self) -> Attempt | None:
         if not self._snaps:
@@ -137,7 +143,3 @@ class _Contest:
 
 def _descend_on_sample(attempt: Attempt) -> None:
     attempt.descend(_WIDTHS)
-
-
-def _descend_on_all(attempt: Attempt) -> None:
-    attempt.descend(_WIDTHS, whole=True)

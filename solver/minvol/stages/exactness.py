@@ -88,7 +88,7 @@ class Judge:
         order = np.argsort(direction)
         differs = np.diff(direction[order], prepend=-1) > tolerance
         if differs.all():
-            return differs
+            return np.asarray(differs)
         group = np.empty(len(order), int)
         group[order] = np.cumsum(differs) - 1
         length = np.log(probes.sum(axis=0) / self.view.shrink)
