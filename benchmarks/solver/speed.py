@@ -43,7 +43,7 @@ def inexact(args: Namespace) -> None:
     header(
         "Inexact data, beside Picard",
         *("Work", "Ours, s", "Picard, s", "Ratio", "Objective less Picard's", "Status"),
-        *("Our error", "Picard's error"),
+        *("Our error", "With ladmm", "Picard's error"),
     )
     sim = minvol.simulate(64, 20_000, snr_db=30, seed=args.seed)
     for work, X, A in (
@@ -52,10 +52,10 @@ def inexact(args: Namespace) -> None:
     ):
         (fit, mine), (W, other) = race([partial(solve, X), partial(_picard, X)], 1)
         lead = _objective(fit.A, fit.S) - _objective(np.linalg.inv(W), W @ X)
-        errors = [
-            "" if A is None else f"{minvol.recovery_error(A, found):.3f}"
-            for found in (fit.A, np.linalg.inv(W))
-        ]
+        errors = [""] * 3
+        if A is not None:
+            answers = fit.A, solve(X, method="ladmm").A, np.linalg.inv(W)
+            errors = [f"{minvol.recovery_error(A, found):.3f}" for found in answers]
         times = f"{mine:.3g}", f"{other:.3g}", f"{mine / other:.2g}"
         row(work, *times, f"{lead:.3f}", fit.status, *errors)
 

@@ -31,13 +31,13 @@ class Attempt:
     def __init__(self, frame: Frame, zero: ZeroLevel, run: Run) -> None:
         self.frame, self._zero, self._run = frame, zero, run
         self.W = np.eye(frame.size, dtype=frame.whitener.dtype)
-        self.units = np.zeros(frame.size)  # as `Judge.units` gives them
+        self.tolerances = np.zeros(frame.size)  # as `Judge.tolerances` gives them
         self._judges: dict[int, Judge | None] = {}
 
     @property
     def free(self) -> Array:
         """The rows that are neither exact nor the offset's."""
-        return np.asarray((self.units == 0) & (np.arange(self.frame.size) < self.frame.k))
+        return np.asarray((self.tolerances == 0) & (np.arange(self.frame.size) < self.frame.k))
 
     @property
     def is_exact(self) -> bool:
@@ -45,7 +45,7 @@ class Attempt:
 
     @property
     def exact_rows(self) -> int:
-        return int(np.count_nonzero(self.units))
+        return int(np.count_nonzero(self.tolerances))
 
     @property
     def sample_is_whole(self) -> bool:
@@ -54,6 +54,10 @@ class Attempt:
     @cached_property
     def whole(self) -> View:
         return whole_view(self.frame, self._run)
+
+    def release(self) -> None:
+        """Free the copy of X."""
+        vars(self).pop("whole", None)
 
     def start_at(self, A: Array) -> None:
         frame = self.frame
@@ -67,36 +71,36 @@ class Attempt:
             )
         self.W[: frame.k, : frame.k] = unit_rows(np.linalg.inv(atoms))
 
-    def keep_better(self, W: Array, units: Array) -> bool:
+    def keep_better(self, W: Array, tolerances: Array) -> bool:
         """Go back to this state if it has more exact rows, or as many and a lower objective."""
 
-        def merit(W: Array, units: Array) -> tuple[int, float]:
+        def merit(W: Array, tolerances: Array) -> tuple[int, float]:
             l1 = self.whole.l1(W, self._run.team)
-            return int(np.count_nonzero(units)), -self.frame.objective(W, l1)
+            return int(np.count_nonzero(tolerances)), -self.frame.objective(W, l1)
 
-        if is_better := merit(W, units) >= merit(self.W, self.units):
-            self.W, self.units = W, units
+        if is_better := merit(W, tolerances) >= merit(self.W, self.tolerances):
+            self.W, self.tolerances = W, tolerances
         return is_better
 
     def borrow(self, other: "Attempt", first: float, wide: bool) -> None:
         """Snap from the rows of another frame's attempt, and keep them if more are exact."""
-        before, rows = (self.W, self.units), self.exact_rows
+        before, rows = (self.W, self.tolerances), self.exact_rows
         self.take_over(other)
-        self.units[:] = 0
+        self.tolerances[:] = 0
         self.snap(first, wide)
         if self.exact_rows <= rows:
-            self.W, self.units = before
+            self.W, self.tolerances = before
 
     def take_over(self, other: "Attempt") -> None:
         k = self.frame.k
         self.W = self.frame.embed(other.frame.unmixer(other.W[:k]), other.frame.offset(other.W))
-        self.units = np.zeros(self.frame.size)
-        self.units[:k] = other.units[:k]
+        self.tolerances = np.zeros(self.frame.size)
+        self.tolerances[:k] = other.tolerances[:k]
 
     def is_zero_at(self, point: Array) -> bool:
         """Whether there are exact rows, and all of them are zero at this value of X."""
-        rows = self.W[self.units > 0]
-        levels = self.units[self.units > 0] * self.frame.gains(rows) * self._zero.typical_size
+        rows, tolerances = self.W[self.tolerances > 0], self.tolerances[self.tolerances > 0]
+        levels = tolerances * self.frame.gains(rows) * self._zero.typical_size
         values = np.abs(rows @ self.frame.coordinates(point[:, None]))[:, 0]
         return bool(len(rows) and np.all(values <= levels))
 
@@ -104,14 +108,12 @@ class Attempt:
         """Start afresh."""
         if judge := self.judge():
             self.W = judge.view.outward(rotate(judge.view, self._run))
-            self.units = np.zeros_like(self.units)
+            self.tolerances = np.zeros_like(self.tolerances)
 
-    def descend(
-        self, widths: tuple[float, ...], whole: bool = False, settled: float = 1e-5
-    ) -> None:
-        """Down the smoothed volume problem: roughly on the sample, or closely on all the data."""
+    def descend(self, widths: tuple[float, ...], settled: float, whole: bool) -> None:
+        """Down the smoothed volume problem, on all the data or on the sample."""
         judge = None if whole else self.judge()
-        view, settled = (judge.view, 1e-4) if judge else (self.whole, settled)
+        view = judge.view if judge else self.whole
         W = descend(view, view.inward(self.W), self.free, widths, self._run, settled)
         self.W = view.outward(W)
 
@@ -120,11 +122,11 @@ class Attempt:
             W, rows = judge.view.inward(self.W), np.flatnonzero(self.free)
             floors = judge.floors(W)
             W, reached = snap(judge.view, W, rows, floors, first, self._run)
-            units = judge.units(W, reached, shortcut=True)
+            tolerances = judge.tolerances(W, reached, shortcut=True)
             # A row can stall on the zeros that it shares with one much spikier source.
-            if len(stalled := reached[units[reached] == 0]):
-                units += judge.units(W, refit(judge.view.Z, W, stalled, _STALLED, floors))
-            self._adopt(judge, W, units)
+            if len(stalled := reached[tolerances[reached] == 0]):
+                tolerances += judge.tolerances(W, refit(judge.view.Z, W, stalled, _STALLED, floors))
+            self._adopt(judge, W, tolerances)
 
     def search(self) -> None:
         size, n = self.frame.size, self.frame.n
@@ -135,8 +137,10 @@ class Attempt:
         if view := even_out(judge.view, self._run, longest=0.1):
             with suppress(np.linalg.LinAlgError):
                 W, judge = view.inward(self.W), Judge(view, self._zero)
-                W, units = search(judge, W, self.units, _is_plainly_noisy(view, W), self._run)
-                self._adopt(judge, W, units * self.free)
+                W, tolerances = search(
+                    judge, W, self.tolerances, _is_plainly_noisy(view, W), self._run
+                )
+                self._adopt(judge, W, tolerances * self.free)
 
     def judge(self, wide: bool = False) -> Judge | None:
         """On a sample that is ample for easy data or, if `wide`, on as many as memory allows."""
@@ -151,19 +155,19 @@ class Attempt:
         wanted = max(_SAMPLES_PER_ATOM * size, _FEWEST_SAMPLES, wide * _WIDE_ENTRIES // size)
         return min(wanted, self.frame.n)
 
-    def _adopt(self, judge: Judge, W: Array, units: Array) -> None:
-        """Take the rows of W that `units` marks as exact, unless they repeat others."""
-        if not units.any():
+    def _adopt(self, judge: Judge, W: Array, tolerances: Array) -> None:
+        """Take the rows of W that `tolerances` marks as exact, unless they repeat others."""
+        if not tolerances.any():
             return
-        view, units, W = judge.view, self.units + units, unit_rows(W)
-        W = sparsen(view, W, np.flatnonzero(units), judge.floors(W))
+        view, tolerances, W = judge.view, self.tolerances + tolerances, unit_rows(W)
+        W = sparsen(view, W, np.flatnonzero(tolerances), judge.floors(W))
         if _is_singular(W):
-            loose = self.free & (units == 0)
+            loose = self.free & (tolerances == 0)
             if _is_singular(W[~loose]):
                 return
             W[loose] = complement(W[~loose])
         if not _is_singular(W := view.outward(W), 1e-10):
-            self.W, self.units = W, units
+            self.W, self.tolerances = W, tolerances
 
 
 def _is_singular(rows: Array, below: float = 1e-5) -> bool:

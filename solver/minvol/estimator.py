@@ -9,6 +9,7 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from minvol.arrays import Array
+from minvol.errors import InputError
 from minvol.factorization import factorize
 from minvol.options import DiagnosticsLevel, Method, Offset, Options
 
@@ -47,6 +48,12 @@ class MinVol(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator): 
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         samples = validate_data(self, X, ensure_min_samples=3, ensure_min_features=2)
+        if self.rank is None and len(samples) <= samples.shape[1]:
+            raise InputError(
+                f"X has {len(samples)} samples and {samples.shape[1]} features, so any A fits. "
+                "Samples must be rows here. Transpose X, add samples or give a rank.",
+                "X",
+            )
         options = self.get_params()
         seed = options.pop("random_state")
         if not isinstance(seed, int | np.integer):

@@ -50,7 +50,7 @@ def factorize(
         frames, zero = build_frames(channels, settings), ZeroLevel.of(channels)
         answer = solve(frames, zero, settings, run)
         frame = answer.frame
-        factors = build_factors(frame, answer.W, answer.units, zero, team)
+        factors = build_factors(frame, answer.W, answer.tolerances, zero, team)
         residual = 0 if settings.diagnostics == "none" else relative_residual(frame, factors, team)
     trace = monitor.trace(factors.objective)
     criterion = _criterion(answer, factors, run.lowest.get(frame, np.inf))
@@ -77,9 +77,9 @@ def factorize(
 
 
 def _criterion(answer: Answer, factors: Factors, lowest_seen: float) -> Criterion:
-    if answer.minimises_volume:
+    if answer.by_volume:
         return Criterion.VOLUME
-    is_exact = answer.units[: answer.frame.k] > 0
+    is_exact = factors.is_exact
     if lowest_seen < factors.objective - 1e-4 * len(is_exact):
         return Criterion.SPARSITY
     if factors.strain[is_exact].max() < _CLEARLY_SHARP:

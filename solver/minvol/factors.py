@@ -20,18 +20,21 @@ class Factors:
     b: Array
     objective: float
     precision: Array  # each row's zero level, relative to its mean modulus
+    is_exact: Array
     # For each row, how hard its nonzeros pull it toward the others, against its share of zeros.
     strain: Array
 
 
-def build_factors(frame: Frame, W: Array, units: Array, zero: ZeroLevel, team: Team) -> Factors:
-    """`units` gives the zero level of each row, as `Judge.units` does."""
+def build_factors(
+    frame: Frame, W: Array, tolerances: Array, zero: ZeroLevel, team: Team
+) -> Factors:
+    """`tolerances` gives the zero level of each row, as `Judge.tolerances` does."""
     k, n, shape = frame.k, frame.n, frame.channels.X.shape
     A, b, unmixer = frame.dictionary(W), frame.offset(W), frame.unmixer(W[:k])
     phases = _leading_phases(A)
     A, unmixer = A / phases, unmixer * phases[:, None]
     gains = frame.gains(W[:k])
-    levels, has_offset, S = units[:k] * gains, b.any(), np.empty((k, n), A.dtype)
+    levels, has_offset, S = tolerances[:k] * gains, b.any(), np.empty((k, n), A.dtype)
 
     def unmix(columns: slice) -> Array:
         samples = frame.read(columns)
@@ -59,7 +62,9 @@ def build_factors(frame: Frame, W: Array, units: Array, zero: ZeroLevel, team: T
     A = (A * l1)[:, order]
     leading = (_leading_rows(A), np.arange(k))
     A[leading] = np.abs(A[leading])
-    typical_levels = np.where(levels > 0, levels, zero.units[-1] * gains) * 2 * zero.typical_size
+    typical_levels = (
+        np.where(levels > 0, levels, zero.tolerances[-1] * gains) * 2 * zero.typical_size
+    )
     return Factors(
         A=A,
         S=S,
@@ -67,7 +72,8 @@ def build_factors(frame: Frame, W: Array, units: Array, zero: ZeroLevel, team: T
         b=b,
         objective=frame.objective(W, l1),
         precision=(typical_levels * n / l1)[order],
-        strain=row_norms(pulls) * n / np.maximum(zeros - k, 1e-9),
+        is_exact=levels[order] > 0,
+        strain=(row_norms(pulls) * n / np.maximum(zeros - k, 1e-9))[order],
     )
 
 

@@ -12,7 +12,7 @@ _DEVIATIONS = 4.5
 
 def may_have_offset(frame: Frame) -> bool:
     """Whether the mean is too far from zero for chance, or so near that it was subtracted."""
-    return _is_far(frame) or _mean_statistic(frame) < 1e-4 * frame.k
+    return _lies_outside(frame) or _is_far(frame) or _mean_statistic(frame) < 1e-4 * frame.k
 
 
 def clearly_has_offset(frame: Frame, W: Array) -> bool:
@@ -20,6 +20,8 @@ def clearly_has_offset(frame: Frame, W: Array) -> bool:
 
     A lower objective would not show it: a one-sided source gains from a spurious offset.
     """
+    if _lies_outside(frame):
+        return True
     samples = frame.read(slice(None, None, -(-frame.n // _MOST_SAMPLES)))
     rows, m = W[: frame.k], samples.shape[1]
     with_offset = np.sort(np.abs(rows @ frame.coordinates(samples)))
@@ -36,6 +38,14 @@ def clearly_has_offset(frame: Frame, W: Array) -> bool:
     # Centred data is as its owner wants it, unless centring moved the zero of many sparse sources.
     is_sparse = with_offset[:, m // 2] < 0.3 * with_offset.mean(axis=1)
     return bool(np.mean(clear & is_sparse) > 0.2)
+
+
+def _lies_outside(frame: Frame) -> bool:
+    """Whether the mean is clearly beyond the span of the atoms, where no source can put it."""
+    channels = frame.channels
+    outside = (frame.origin - frame.colourer @ (frame.whitener @ frame.origin)) / channels.spread
+    limit = max(0.1, _DEVIATIONS / np.sqrt(frame.n))
+    return bool(squared(outside[~channels.flat]).mean() > limit**2)
 
 
 def _is_far(frame: Frame) -> bool:

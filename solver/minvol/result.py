@@ -1,6 +1,6 @@
 """What `factorize` returns."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields
 from enum import StrEnum
 from typing import Any, Self
@@ -44,6 +44,9 @@ class Trace:
     def __getitem__(self, column: str) -> Array:
         return self.columns()[column]
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.columns())
+
     def columns(self) -> dict[str, Array]:
         return {column.name: getattr(self, column.name) for column in fields(self)}
 
@@ -72,7 +75,7 @@ class Factorization:
         """The codes W (X - b) of new samples."""
         return transform(X, self.W, self.b)
 
-    def remove(self, X: ArrayLike, components: Iterable[int]) -> Array:
+    def remove(self, X: ArrayLike, components: int | Iterable[int]) -> Array:
         """X less the part that these components explain."""
         return remove(X, components, self.A, self.W, self.b)
 
@@ -113,9 +116,10 @@ def transform(X: ArrayLike, W: Array, b: Array) -> Array:
     return np.asarray(W @ (_with_channels(X, len(b)) - b[:, None]))
 
 
-def remove(X: ArrayLike, components: Iterable[int], A: Array, W: Array, b: Array) -> Array:
+def remove(X: ArrayLike, components: int | Iterable[int], A: Array, W: Array, b: Array) -> Array:
     """`Factorization.remove`, for a caller that has not loaded S."""
-    requested, k = list(components), len(W)
+    requested = list(components) if isinstance(components, Iterable) else [components]
+    k = len(W)
     for j in requested:
         if isinstance(j, bool) or not isinstance(j, int | np.integer) or not 0 <= j < k:
             raise InputError(

@@ -26,9 +26,9 @@ _WIDE, _NARROW = 0.5, 0.15  # the snap's first threshold, after a rough start an
 class Answer:
     frame: Frame
     W: Array
-    units: Array  # of each row's zero level; 0 for a row without exact zeros
+    tolerances: Array  # of each row's zero level; 0 for a row without exact zeros
     status: Status
-    minimises_volume: bool  # known, because L-ADMM was free to move every row
+    by_volume: bool  # L-ADMM was free to move every row
     notes: tuple[str, ...] = ()
 
 
@@ -36,9 +36,9 @@ def solve(frames: list[Frame], zero: ZeroLevel, options: Options, run: Run) -> A
     """`frames` is the one to solve in, or the one without an offset and the one with."""
     contest = _Contest([Attempt(frame, zero, run) for frame in frames], options, run)
     if exact := contest.warm_start():
-        return Answer(exact.frame, exact.W, exact.units, Status.CONVERGED, minimises_volume=False)
-    attempt = contest.leader()
-    all_free = not attempt.units.any()
+        return Answer(exact.frame, exact.W, exact.tolerances, Status.CONVERGED, by_volume=False)
+    attempt = contest.winner()
+    all_free = not attempt.tolerances.any()
     converged = minimise_volume(attempt, options, run)
     status = Status.CONVERGED if converged else run.monitor.halted or Status.ITERATION_LIMIT
     if attempt.is_exact:
@@ -46,8 +46,8 @@ def solve(frames: list[Frame], zero: ZeroLevel, options: Options, run: Run) -> A
     elif converged and options.method == "auto" and not attempt.exact_rows:
         W = debias(attempt.whole, attempt.W, run)
         if W is not None:
-            return Answer(attempt.frame, W, attempt.units, status, True, (_DEBIASED,))
-    return Answer(attempt.frame, attempt.W, attempt.units, status, minimises_volume=all_free)
+            return Answer(attempt.frame, W, attempt.tolerances, status, True, (_DEBIASED,))
+    return Answer(attempt.frame, attempt.W, attempt.tolerances, status, by_volume=all_free)
 
 
 class _Contest:
@@ -71,7 +71,14 @@ class _Contest:
 
     def _start_afresh(self) -> Attempt | None:
         exact = self._try(self._rivals, Attempt.rotate, _WIDE)
-        return exact or self._try(self._rivals, _descend_on_sample, _NARROW)
+        exact = exact or self._try(self._rivals, _descend_on_sample, _NARROW)
+        if exact is None and len(self._rivals) > 1 and self.leader() is self._plain:
+            # One-sided sources are easier to find with an offset, even if they have none.
+            own = self._plain.W, self._plain.tolerances
+            self._plain.take_over(self._last)
+            self._plain.tolerances[:] = 0
+            self._plain.keep_better(*own)
+        return exact
 
     def _start_at(self, A: Array) -> Attempt | None:
         """A may be a poor guess or a half-made checkpoint, so it has to beat the usual start."""
@@ -79,20 +86,20 @@ class _Contest:
             attempt.start_at(A)
         if exact := self._try(self._rivals, lambda _: None, _NARROW):
             return exact
-        given = [(attempt, attempt.W, attempt.units) for attempt in self._rivals]
+        given = [(attempt, attempt.W, attempt.tolerances) for attempt in self._rivals]
         if self._snaps:
             exact = self._start_afresh()
         else:
             self._try(self._rivals, _descend_on_sample)
         if exact is None:
-            for attempt, W, units in given:
-                if attempt.keep_better(W, units):
+            for attempt, W, tolerances in given:
+                if attempt.keep_better(W, tolerances):
                     self._resumed.append(attempt)
         return exact
 
     def _descend_on_all(self, attempt: Attempt) -> None:
         # Wide smoothing would undo the progress that a good given start has made.
-        attempt.descend(_WIDTHS[-1:] if attempt in self._resumed else _WIDTHS, whole=True)
+        attempt.descend(_WIDTHS[-1:] if attempt in self._resumed else _WIDTHS, 1e-5, whole=True)
 
     def _search(self) -> Attempt | None:
         if not self._snaps:
@@ -108,6 +115,13 @@ class _Contest:
             return self.simplest(last)
         in_doubt = len(self._rivals) > 1 and not plain.exact_rows
         return last if in_doubt and clearly_has_offset(last.frame, last.W) else plain
+
+    def winner(self) -> Attempt:
+        leader = self.leader()
+        for attempt in self._attempts:
+            if attempt is not leader:
+                attempt.release()
+        return leader
 
     def simplest(self, attempt: Attempt) -> Attempt:
         """The attempt without an offset, if this one's exact rows turn out to need none."""
@@ -142,4 +156,4 @@ class _Contest:
 
 
 def _descend_on_sample(attempt: Attempt) -> None:
-    attempt.descend(_WIDTHS)
+    attempt.descend(_WIDTHS, settled=1e-4, whole=False)

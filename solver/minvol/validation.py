@@ -30,10 +30,8 @@ def as_numeric(X: ArrayLike, name: str = "X") -> Array:
     if matrix.dtype.kind not in "biufc":
         raise InputError(f"{name} must hold numbers, but its type is {matrix.dtype}.", name)
     if matrix.ndim != 2 or matrix.size == 0:
-        raise InputError(
-            f"{name} must be a matrix with samples as columns, but its shape is {matrix.shape}.",
-            name,
-        )
+        layout = " with samples as columns" if name in ("X", "S") else ""
+        raise InputError(f"{name} must be a matrix{layout}, but its shape is {matrix.shape}.", name)
     return matrix
 
 

@@ -19,19 +19,21 @@ def minimise_volume(attempt: Attempt, options: Options, run: Run) -> bool:
     """
     if run.monitor.halted:
         return False
-    attempt.descend((_WIDTH,), whole=True)
+    attempt.descend((_WIDTH,), settled=1e-5, whole=True)
     outcome = ladmm(attempt.whole, attempt.W, attempt.free, _WIDTH, options.tol, run)
     attempt.W = outcome.W
     if outcome.converged:
-        if options.method == "auto" and _zero_units(attempt, _NEARLY_ZERO).any():
+        if options.method == "auto" and _zero_tolerances(attempt, _NEARLY_ZERO).any():
             attempt.snap(10 * _NEARLY_ZERO)
-        attempt.units = attempt.units + _zero_units(attempt, min(100 * outcome.residual, 1e-6))
+        attempt.tolerances = attempt.tolerances + _zero_tolerances(
+            attempt, min(100 * outcome.residual, 1e-6)
+        )
     return outcome.converged
 
 
-def _zero_units(attempt: Attempt, accuracy: float) -> Array:
+def _zero_tolerances(attempt: Attempt, accuracy: float) -> Array:
     """As `Judge.zeros`, for the free rows, when W itself is only this accurate."""
     judge = attempt.judge()
     if judge is None or attempt.is_exact:
-        return np.zeros_like(attempt.units)
+        return np.zeros_like(attempt.tolerances)
     return judge.zeros(judge.view.inward(attempt.W), np.flatnonzero(attempt.free), accuracy)[0]

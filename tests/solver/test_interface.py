@@ -109,6 +109,7 @@ def test_a_result_survives_json():
         (np.zeros((3, 50)), {}, "rank 0"),
         (np.outer([1, 2, 3], X[0]), {}, "rank 1"),
         (X * 1e300, {}, "units"),
+        (NOISY[:4, :5], {"offset": "fit"}, "more than 5 samples"),
         (X, {"rank": 5}, "only 4 channels"),
         (X, {"metod": "auto"}, "Did you mean 'method'"),
         (X, {"tol": float("nan")}, "tol"),

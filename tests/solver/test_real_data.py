@@ -16,6 +16,8 @@ STORED = {
     "float32, then float64 in uV": lambda X: X.astype(np.float32).astype(float) * 1e6,
     "float32 as text": lambda X: X.astype(np.float32).astype(str).astype(float),
     "five digits": lambda X: np.char.mod("%.5g", X).astype(float),
+    "five digits in float32": lambda X: np.char.mod("%.5g", X).astype(np.float32),
+    "float32, then a gain": lambda X: X.astype(np.float32).astype(float) * 1.2345,
     "0.1 uV": lambda X: (X * 1e6).round(1) * 1e-6,
     "int16": lambda X: (X * 1e7).round().astype(np.int16),
     "0.1 uV with an offset": lambda X: (X + np.linspace(-5e-5, 9e-5, len(X))[:, None]).round(7),
@@ -55,11 +57,11 @@ def test_recordings_keep_their_full_rank(name):
 
 def test_flat_and_duplicated_channels_are_named_and_keep_their_places():
     sim = simulate(5, 500)
-    X = np.vstack([sim.X[:2], np.full(500, 7.0), sim.X[2:], sim.X[1], np.zeros(500)])
+    X = np.vstack([sim.X[:2], (7 + sim.X[0]) - sim.X[0], sim.X[2:], sim.X[1], np.zeros(500)])
     A = np.vstack([sim.A[:2], np.zeros(5), sim.A[2:], sim.A[1], np.zeros(5)])
     fit = solve(X)
     assert recovery_error(A, fit.A) < 1e-9
-    np.testing.assert_array_equal(fit.b, [0, 0, 7, 0, 0, 0, 0, 0])
+    np.testing.assert_allclose(fit.b, [0, 0, 7, 0, 0, 0, 0, 0], rtol=1e-14)
     for words in ("Channel 2 is flat", "Channel 7 is flat", "Channel 6 duplicates channel 1"):
         assert words in " ".join(fit.notes)
     assert "Channel 'c' is flat" in solve(X, channel_names="abcdefgh").notes[0]
@@ -94,6 +96,16 @@ def test_an_offset_is_recovered_exactly(arguments, size, field):
     assert any("offset" in note for note in fit.notes)
 
 
+def test_padding_with_zeros_does_not_hide_an_offset():
+    sim = simulate()
+    X = np.hstack([sim.X + 2, np.zeros((20, 250))])
+    assert recovery_error(sim.A, solve(X).A) < 1e-9
+
+
+def test_whole_numbers_are_not_taken_for_rounded_ones():
+    assert solve(np.arange(10.0) ** np.arange(1, 5)[:, None], offset="none").A.shape == (4, 4)
+
+
 @pytest.mark.parametrize("method", ["auto", "ladmm"])
 def test_centring_is_undone(method):
     sim = simulate()
@@ -120,3 +132,19 @@ def test_a_given_rank_projects_noise_away_and_cannot_exceed_the_data():
     assert recovery_error(sim.A, fit.A) < 0.01
     assert residual(sim.X, fit) < 0.02
     assert "from 6 to 4" in solve(sim.A @ sim.S, rank=6).notes[0]
+
+
+def test_a_dead_channel_does_not_displace_a_source_from_a_given_rank():
+    sim = simulate(5, 5000, d=12)
+    A = sim.A * np.where(np.arange(12) < 3, 1e-3, 1)[:, None]
+    X = A @ sim.S + 0.03 * np.random.default_rng(1).standard_normal((12, 5000))
+    units = np.geomspace(1e-6, 1e3, 12)[:, None]
+    assert recovery_error(A, solve(X * units, rank=5).A / units) < 0.01
+
+
+def test_an_offset_beside_the_atoms_does_not_displace_a_source_from_a_given_rank():
+    sim = simulate(4, 5000, d=10, snr_db=30, condition_number=2)
+    b = 5 * np.linalg.svd(sim.A)[0][:, -1]
+    fit = solve(sim.X + b[:, None], rank=4)
+    assert recovery_error(sim.A, fit.A) < 0.02
+    np.testing.assert_allclose(fit.b, b, atol=0.01)

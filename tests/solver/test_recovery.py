@@ -60,6 +60,15 @@ def test_units_do_not_matter(scale):
     assert fit.diagnostics.verdict == "exact"
 
 
+@pytest.mark.parametrize("method", ["auto", "ladmm"])
+@pytest.mark.parametrize("offset", [0, 2])
+def test_sources_of_zeros_and_ones(offset, method):
+    sim = simulate()
+    fit = solve(sim.A @ (sim.S != 0) + offset, method=method)
+    assert recovery_error(sim.A, fit.A) < 1e-7
+    np.testing.assert_allclose(fit.b, offset, rtol=1e-6)
+
+
 def test_outliers_and_zero_samples():
     sim, rng = simulate(), np.random.default_rng(0)
     sim.X[:, :10] = rng.normal(0, 100 * sim.X.std(), (20, 10))

@@ -13,6 +13,7 @@ from minvol.threads import Team
 from minvol.validation import check_finite
 
 _GRAM_CONDITION = 1e10  # past this a Gram matrix has lost the small directions to rounding
+_FLAT = 1e-11  # of a channel's level: what a filter's arithmetic leaves of a constant
 _RANGE = 1e250  # leaves room for sums over samples, and for W's reciprocal units
 
 
@@ -49,7 +50,7 @@ def survey(X: Array, team: Team, names: Sequence[str] | None = None) -> Channels
     def centred(columns: slice) -> Array:
         block = read_columns(X, columns)
         block -= mean[:, None]
-        block *= 1 / reach[:, None]
+        block *= (~flat / reach)[:, None]
         return block
 
     def gram_of(columns: slice) -> Array:
@@ -84,7 +85,8 @@ def _extent(X: Array, team: Team) -> tuple[Array, Array, Array]:
     reach, size = np.max(reaches, axis=0), np.abs(first[:, 0])
     if not np.isfinite(reach).all():
         check_finite(X)
-    flat = reach == 0
+    epsilon = np.finfo(X.dtype).eps if X.dtype.kind in "fc" else 0
+    flat = reach <= max(_FLAT, 4 * float(epsilon)) * size
     reach = np.where(flat, np.where(size > 0, size, 1), reach)
     outside = ~((reach > 1 / _RANGE) & (np.maximum(reach, size) < _RANGE))
     if outside.any():

@@ -94,12 +94,20 @@ def build_frames(channels: Channels, options: Options) -> list[Frame]:
         frames = [_build(channels, options, False), _build(channels, options, True)]
         if frames[1].full_rank < min(frames[0].full_rank, frames[0].n - 1):
             del frames[0]  # one of its directions is the constant itself
-        elif frames[1].k != frames[0].k:
+        elif frames[1].k > frames[0].k:
+            del frames[0]  # the offset is so large that the rest is lost beside it
+        elif frames[1].k < frames[0].k:
             del frames[1]
     if frames[0].k < 2:
         raise InputError(
             f"X has rank {frames[0].k}: its channels are flat or copies of one signal, so there "
             "is nothing to unmix. Give two or more independent channels.",
+            "X",
+        )
+    if frames[0].n <= frames[0].size:
+        raise InputError(
+            f"{frames[0].k} components and an offset need more than {frames[0].size} samples: "
+            "with fewer, any A fits. Add samples or give a lower rank.",
             "X",
         )
     return frames
@@ -125,7 +133,16 @@ def _build(channels: Channels, options: Options, has_offset: bool) -> Frame:
             "rounding error. An average reference, a flat or duplicated channel, or fewer "
             "sources than channels does this."
         )
-    vectors, values, scale = vectors[:, :k], values[:k], channels.spread
+    scale = channels.spread
+    if k < rank:
+        # Scaled by its spread, a dead channel's noise would outrank a source. So choose the
+        # directions with each channel scaled by the part of it that the others do not predict.
+        weights = np.where(live, row_norms(vectors[:, :rank] / values[:rank]), 1)
+        weights = np.maximum(weights / weights.max(), 1e-8)
+        kept = weights[:, None] * vectors[:, :rank] * values[:rank]
+        vectors, values, _ = np.linalg.svd(kept, full_matrices=False)
+        scale = scale / weights
+    vectors, values = vectors[:, :k] * live[:, None], values[:k]
     whitener = adjoint(vectors / values) / scale
     colourer = scale[:, None] * vectors * values
     return Frame(channels, whitener, colourer, origin, has_offset, rank, tuple(notes))

@@ -8,6 +8,8 @@ from minvol.prepare.channels import Channels
 
 _DOUBLE_SLACK = 1000  # float64 arithmetic upstream, and the 15 digits of a spreadsheet
 _BINARY_SLACK = 30  # a reference computed in float32 lands about ten times above its floor
+_FEWEST_SAMPLES = 30  # to tell a step's error from a small direction
+_MOST_NAMED = 10
 _GAP_AT_FLOOR = 2
 _GAP_ABOVE_FLOOR = 10
 
@@ -25,7 +27,13 @@ def count_directions(channels: Channels, vectors: Array, values: Array) -> tuple
     computable = int(np.sum(values > _DOUBLE_SLACK * np.maximum(double, 1e-17 * values[0])))
     d, n = channels.X.shape
     floor = 1.3 * (1 + np.sqrt(d / n)) * np.hypot(binary, stepped)
-    is_noise = values <= np.maximum(floor, np.minimum(_BINARY_SLACK * binary, 1e-3))
+    # Far below a step's error, the values were not rounded to that step: they are whole by nature.
+    is_noise = (values <= floor) & (values >= 0.3 * stepped) & (n >= _FEWEST_SAMPLES)
+    is_noise |= values <= np.minimum(_BINARY_SLACK * binary, 1e-3)
+    # Filtering or centring in float64 hides that values were float32, but not what they sum to.
+    common_mode = np.where(channels.flat, 0, channels.spread / channels.spread.max())
+    is_reference = squared(common_mode @ vectors) > (1 - 1e-6) * (common_mode @ common_mode)
+    is_noise |= is_reference & (values <= _BINARY_SLACK * np.finfo(np.float32).eps)
     rank = computable
     for j in range(computable - 1, 0, -1):
         if not is_noise[j]:
@@ -38,15 +46,22 @@ def count_directions(channels: Channels, vectors: Array, values: Array) -> tuple
 
 def channel_notes(channels: Channels, rank: int) -> list[str]:
     """Sentences that name the flat channels and the repeated ones."""
-    notes = [
+    flat = [
         f"Channel {channels.label(channel)} is flat, so it tells nothing about the sources."
         for channel in np.flatnonzero(channels.flat).tolist()
     ]
+    copies = []
     if rank < np.sum(~channels.flat):
         is_copy = np.tril(np.abs(channels.factor @ adjoint(channels.factor)) > 1 - 1e-12, -1)
-        notes += [
+        copies = [
             f"Channel {channels.label(channel)} duplicates channel "
             f"{channels.label(int(is_copy[channel].argmax()))}, up to its units."
             for channel in np.flatnonzero(is_copy.any(axis=1)).tolist()
         ]
-    return notes
+    return _first_of(flat, "flat") + _first_of(copies, "duplicates")
+
+
+def _first_of(notes: list[str], kind: str) -> list[str]:
+    if len(notes) <= _MOST_NAMED + 1:
+        return notes
+    return [*notes[:_MOST_NAMED], f"{len(notes) - _MOST_NAMED} more channels are {kind}."]

@@ -29,8 +29,8 @@ def measure_rounding(X: Array, spread: Array, mean: Array) -> Rounding:
     parts = np.hstack([probe.real, probe.imag]) if X.dtype.kind == "c" else probe
     values = parts.astype(float)
     magnitude = np.hypot(1, np.abs(mean) / spread)
-    digits, last_place = _printed_digits(values)
     fits_single = _fits_single(values)
+    digits, last_place = _printed_digits(values, 7e-8 if fits_single else 2e-15)
     epsilon = float(np.finfo(np.float32 if fits_single or digits <= _FLOAT32_DIGITS else float).eps)
     if X.dtype == np.float16:
         epsilon = float(np.finfo(np.float16).eps)
@@ -61,16 +61,18 @@ def _leading_place(values: Array) -> Array:
         return np.asarray(10.0 ** np.floor(np.log10(np.abs(values))))
 
 
-def _printed_digits(values: Array) -> tuple[int, float]:
+def _printed_digits(values: Array, blur: float) -> tuple[int, float]:
     """The most significant digits that a value has, and the lowest decimal place in use."""
     nonzero = values[np.abs(values) > 1e-290]
     nonzero = nonzero[:: len(nonzero) // _PROBE_VALUES + 1]
     leading = _leading_place(nonzero)
     shifted = nonzero / leading * 10.0 ** np.arange(_MOST_DIGITS)[:, None]
-    is_whole = np.abs(shifted - np.rint(shifted)) <= 2e-15 * np.abs(shifted)
+    is_whole = np.abs(shifted - np.rint(shifted)) <= blur * np.abs(shifted)
     if not nonzero.size or not is_whole[-1].all():
         return _MOST_DIGITS + 1, 0.0
     decimals = is_whole.argmax(axis=0)
+    if blur * 10.0 ** decimals.max() > 0.01:  # digits past the type's own mean nothing
+        return _MOST_DIGITS + 1, 0.0
     return int(decimals.max()) + 1, float(np.min(leading * 10.0**-decimals))
 
 

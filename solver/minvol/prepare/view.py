@@ -102,18 +102,20 @@ def sample_view(frame: Frame, zero: ZeroLevel, count: int, run: Run) -> View | N
 
 
 def _gather(frame: Frame, zero: ZeroLevel, chosen: Array, weights: Array, run: Run) -> View:
-    def read(columns: slice) -> tuple[Array, Array]:
+    def read(columns: slice) -> tuple[Array, Array, Array]:
         samples = frame.read(chosen[columns])
-        return frame.coordinates(samples), zero.sizes(samples)
+        return frame.coordinates(samples), zero.sizes(samples), np.asarray(samples.any(axis=0))
 
     blocks = run.team.over_columns(read, (len(frame.origin), len(chosen)))
-    Z, sizes = (np.hstack(part) for part in zip(*blocks, strict=True))
+    Z, sizes, is_recorded = (np.hstack(part) for part in zip(*blocks, strict=True))
     lengths = np.einsum("ij,ij->j", Z.conj(), Z).real
     kept = lengths > _NEGLIGIBLE * frame.size
+    is_whole = len(chosen) == frame.n and bool(np.all(is_recorded | ~kept))
+    kept &= is_recorded  # padding with zeros does not follow an offset
     if not kept.all():
         Z, sizes, weights = np.compress(kept, Z, axis=1), sizes[kept], weights[kept]
     ones = np.ones(len(sizes))
-    return View(frame, Z, np.eye(frame.size), weights, ones, sizes, len(chosen) == frame.n)
+    return View(frame, Z, np.eye(frame.size), weights, ones, sizes, is_whole)
 
 
 def even_out(view: View, run: Run, longest: float) -> View | None:

@@ -1,7 +1,7 @@
 """What counts as zero: an entry of S within the rounding error that X passes on to it.
 
-Entry (j, i) is zero if its modulus is at most unit * gain[j] * size[i], where the gain is how much
-row j of W magnifies errors and the size is that of sample i.
+Entry (j, i) is zero if its modulus is at most tolerance * gain[j] * size[i], where the gain is how
+much row j of W magnifies errors and the size is that of sample i.
 """
 
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from minvol.arrays import Array
 from minvol.linalg import middle
 from minvol.prepare.channels import Channels, read_columns
 
-_DOUBLE_UNIT = 5e-14  # float64's rounding, with room for the arithmetic of mixing and unmixing
+_DOUBLE_TOLERANCE = 5e-14  # float64's rounding, with room for the arithmetic of mixing and unmixing
 _DEVIATIONS = 5
 _PROBE_COLUMNS = 256
 
@@ -21,7 +21,7 @@ _PROBE_COLUMNS = 256
 class ZeroLevel:
     spread: Array
     typical_size: float
-    units: tuple[float, ...]  # float64's, then the data's own where that is coarser
+    tolerances: tuple[float, ...]  # float64's, then the data's own where that is coarser
 
     @classmethod
     def of(cls, channels: Channels) -> "ZeroLevel":
@@ -33,7 +33,11 @@ class ZeroLevel:
         live = ~channels.flat
         relative = (rounding.binary / rounding.double)[live].max() * np.finfo(float).eps / 4
         own = _DEVIATIONS * max(relative, np.sqrt(np.mean(rounding.stepped[live] ** 2)) / typical)
-        return cls(spread, typical, (_DOUBLE_UNIT, own) if own > _DOUBLE_UNIT else (_DOUBLE_UNIT,))
+        return cls(
+            spread,
+            typical,
+            (_DOUBLE_TOLERANCE, own) if own > _DOUBLE_TOLERANCE else (_DOUBLE_TOLERANCE,),
+        )
 
     def sizes(self, samples: Array) -> Array:
         """Each sample's root mean square over the scaled channels, and a floor for small ones."""

@@ -17,6 +17,7 @@ from minvol.linalg import adjoint, log_det, single, squared
 from minvol.monitor import Run
 from minvol.prepare.view import View
 
+_MOST_STEPS = 200  # at each width
 _MEMORY = 8
 _BACKTRACKS = 6
 _LEAST_CURVATURE = 0.05
@@ -39,8 +40,7 @@ def descend(
     free: Array,
     widths: Sequence[float],
     run: Run,
-    settled: float = 1e-5,
-    most_steps: int = 200,
+    settled: float,
 ) -> Array:
     """Move the `free` rows of W to a minimum at each width in turn.
 
@@ -53,7 +53,7 @@ def descend(
     W /= np.maximum(means, 1e-3 * np.linalg.norm(W, axis=1))[:, None]
     for width in widths:
         if run.monitor.allows("warm_start"):
-            W = _Loss(view, free, width, run).minimise(W, settled, most_steps)
+            W = _Loss(view, free, width, run).minimise(W, settled)
     return W
 
 
@@ -62,11 +62,11 @@ class _Loss:
         self._view, self._free, self._width, self._run = view, free, np.float32(width), run
         self._weights = single(view.weights)
 
-    def minimise(self, W: Array, settled: float, most_steps: int) -> Array:
+    def minimise(self, W: Array, settled: float) -> Array:
         point = self._evaluate(W)
         memory: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
         losses = [point.loss]
-        for step in range(most_steps):
+        for step in range(_MOST_STEPS):
             if step % _CURVATURE_EVERY == 0:
                 curvature = self._curvature(point.W)
             found = self._search(point, self._direction(point.gradient, curvature, memory))

@@ -30,50 +30,54 @@ class Judge:
     def floors(self, W: Array) -> Array:
         """The level at which a typical entry of each row, scaled to unit length, is zero."""
         gains = self._gains(unit_rows(W)) * self._size
-        coarse = self._zero.units[-1] * gains
-        return np.where(coarse < _COARSEST, coarse, self._zero.units[0] * gains)
+        coarse = self._zero.tolerances[-1] * gains
+        return np.where(coarse < _COARSEST, coarse, self._zero.tolerances[0] * gains)
 
-    def units(self, W: Array, rows: Array, shortcut: bool = False) -> Array:
-        """For each of `rows` that is exact, the unit of its zero level; 0 for every other row.
+    def tolerances(self, W: Array, rows: Array, shortcut: bool = False) -> Array:
+        """For each of `rows` that is exact, the tolerance of its zero level; 0 for every other row.
 
         Leverages cost k^3 a row. With `shortcut`, for a W whose every row is near a source, rows
         with zeros to spare skip them.
         """
         if not len(rows):
             return np.zeros(len(W))
-        units, zeros = self.zeros(W, rows)
-        passed = np.flatnonzero(units)
+        tolerances, zeros = self.zeros(W, rows)
+        passed = np.flatnonzero(tolerances)
         doubtful = np.ones(len(passed), bool)
         if shortcut and len(passed) == len(rows):
             doubtful = ~self._have_plenty(unit_rows(W), passed, zeros)
         for group in (doubtful, ~doubtful):
             for j, is_zero in zip(passed[group], zeros[group], strict=True):
-                units[j] *= self._pins_down(W[j], is_zero)
-            if units[rows].all():  # the shortcut leans on the other rows, so all must have passed
+                tolerances[j] *= self._pins_down(W[j], is_zero)
+            if tolerances[
+                rows
+            ].all():  # the shortcut leans on the other rows, so all must have passed
                 break
-        return units
+        return tolerances
 
     def zeros(self, W: Array, rows: Array, finest: float = 0.0) -> tuple[Array, Array]:
-        """The units of the rows whose zeros are too many for chance, and where those zeros are."""
+        """The tolerances of the rows with too many zeros for chance, and where those zeros are."""
         evidence, gains = self._evidence, self._gains(W[rows])
         moduli = np.abs(W[rows] @ self.view.Z)
         moduli /= self.view.sizes
         if not evidence.all():
             moduli = moduli[:, evidence]
         means = moduli.mean(axis=1)
-        units, zeros = np.zeros(len(W)), np.zeros(moduli.shape, bool)
-        for unit in self._zero.units:
-            if units[rows].all():
+        tolerances, zeros = np.zeros(len(W)), np.zeros(moduli.shape, bool)
+        for tolerance in self._zero.tolerances:
+            if tolerances[rows].all():
                 break
-            levels = np.maximum(unit * gains, finest * means)
+            levels = np.maximum(tolerance * gains, finest * means)
             inside = moduli <= levels[:, None]
             counts = np.count_nonzero(inside, axis=1)
             near = np.count_nonzero(moduli <= _NEAR * levels[:, None], axis=1) - counts
             chance = np.maximum(near, moduli.shape[1] * levels / means)
-            fresh = (units[rows] == 0) & (levels < _COARSEST * means) & (near <= 2 + counts / 50)
+            fresh = (
+                (tolerances[rows] == 0) & (levels < _COARSEST * means) & (near <= 2 + counts / 50)
+            )
             fresh &= _beats_chance(counts, chance, len(W), moduli.shape[1])
-            units[rows[fresh]], zeros[fresh] = (levels / gains)[fresh], inside[fresh]
-        return units, zeros[units[rows] > 0]
+            tolerances[rows[fresh]], zeros[fresh] = (levels / gains)[fresh], inside[fresh]
+        return tolerances, zeros[tolerances[rows] > 0]
 
     def _gains(self, rows: Array) -> Array:
         return self.view.frame.gains(rows @ self.view.basis)
@@ -84,7 +88,7 @@ class Judge:
         Z = self.view.Z
         probes = np.abs(gaussian(np.random.default_rng(0), (2, len(Z)), Z) @ Z)
         direction = np.arctan2(*probes)
-        tolerance = min(1e-6, 100 * self._zero.units[-1])
+        tolerance = min(1e-6, 100 * self._zero.tolerances[-1])
         order = np.argsort(direction)
         differs = np.diff(direction[order], prepend=-1) > tolerance
         if differs.all():

@@ -10,6 +10,7 @@ from minvol.linalg import (
     nearest_orthonormal,
     random_rotation,
     single,
+    squared,
     unit_rows,
 )
 from minvol.monitor import Run
@@ -17,6 +18,7 @@ from minvol.prepare.view import View
 
 _WIDTH = np.float32(0.5)
 _MOST_STEPS = 40
+_SKEWED = 0.3
 _MOST_ESCAPES = 3
 _PAIR_SAMPLES = 3000
 _SETTLED = 0.05  # radians, for the row that turned most
@@ -27,12 +29,52 @@ def rotate(view: View, run: Run) -> Array:
     k = view.frame.k
     fixed = view.inward(np.eye(len(view.Z), dtype=view.Z.dtype))[k:]
     span = complement(fixed)
-    rows = _iterate(view, random_rotation(run.rng, k, span) @ span, fixed, span, run)
+    rows = random_rotation(run.rng, k, span) @ span
+    if len(fixed) and _is_one_sided(span @ view.Z):
+        return np.vstack([_follow_skew(view, rows, fixed, span, run), fixed])
+    rows = _iterate(view, rows, fixed, span, run)
     for _ in range(_MOST_ESCAPES):
         if rows.dtype.kind == "c" or not _turn_pairs(view, rows):
             break
         rows = _iterate(view, rows, fixed, span, run)
     return np.vstack([rows, fixed])
+
+
+def _is_one_sided(centred: Array) -> bool:
+    """Whether the sources' squared skewnesses average well above what chance gives."""
+    k, m = centred.shape
+    power = squared(centred).sum(axis=0)
+    terms = centred * (power - power.mean())
+    chance = squared(terms).sum() / m**2
+    return bool(squared(terms.mean(axis=1)).sum() > _SKEWED * k + 3 * chance)
+
+
+def _follow_skew(view: View, rows: Array, fixed: Array, span: Array, run: Run) -> Array:
+    """Rows of the most skew, each moved to its median.
+
+    About its mean a one-sided source is not sparse, and one of zeros and ones is the opposite.
+    """
+    for _ in range(_MOST_STEPS):
+        if not run.monitor.allows("warm_start"):
+            break
+        Y = single(rows) @ view.single
+        moved = squared(Y) @ adjoint(view.single) @ adjoint(span) @ span
+        moved = nearest_orthonormal(unit_rows(moved))
+        turn = _turn(rows, moved)
+        l1 = np.abs(Y) @ view.weights
+        view.record(run, "warm_start", np.vstack([rows, fixed]), l1, (0.0, turn))
+        rows = moved
+        if turn < _SETTLED:
+            break
+    Y = rows @ view.Z / view.shrink
+    medians = np.median(Y.real, axis=1)
+    if Y.dtype.kind == "c":
+        medians = medians + 1j * np.median(Y.imag, axis=1)
+    return np.asarray(rows - medians[:, None] * fixed)
+
+
+def _turn(rows: Array, moved: Array) -> float:
+    return float(np.sqrt(max(0.0, 1 - np.abs(np.vecdot(rows, moved)).min() ** 2)))
 
 
 def _turn_pairs(view: View, rows: Array) -> bool:
@@ -75,7 +117,7 @@ def _iterate(view: View, rows: Array, fixed: Array, span: Array, run: Run) -> Ar
         if len(fixed):
             moved = moved @ adjoint(span) @ span
         moved = nearest_orthonormal(single(unit_rows(moved)))
-        turn = float(np.sqrt(max(0.0, 1 - np.abs(np.vecdot(rows, moved)).min() ** 2)))
+        turn = _turn(rows, moved)
         view.record(run, "warm_start", np.vstack([rows, fixed]), l1, (0.0, turn))
         rows = moved
         if turn < _SETTLED:

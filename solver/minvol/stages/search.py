@@ -36,19 +36,19 @@ def step_work(Z: Array, rows: int) -> float:
     return float(real * (2 if Z.dtype.kind == "c" else 1))
 
 
-def search(judge: Judge, W: Array, units: Array, brief: bool, run: Run) -> tuple[Array, Array]:
-    """W with more exact rows if they can be found, and `Judge.units` for all of them.
+def search(judge: Judge, W: Array, tolerances: Array, brief: bool, run: Run) -> tuple[Array, Array]:
+    """W with more exact rows if they can be found, and `Judge.tolerances` for all of them.
 
     A `brief` search ends after one round unless that finds a row.
     """
     view, k = judge.view, judge.view.frame.k
     sampler = _Sampler(view.Z, run.rng)
     widths = _COMPLEX_WIDTHS if W.dtype.kind == "c" else _REAL_WIDTHS
-    walker, units = unit_rows(W), units.copy()
+    walker, tolerances = unit_rows(W), tolerances.copy()
     rounds = idle_rounds = 0
-    while len(free := np.flatnonzero(units[:k] == 0)) and run.monitor.allows("refine"):
+    while len(free := np.flatnonzero(tolerances[:k] == 0)) and run.monitor.allows("refine"):
         work = idle_rounds * len(widths) * step_work(view.Z, len(free))
-        if units.any():
+        if tolerances.any():
             if work > _PATIENCE or idle_rounds > 4 + k * k // 2:
                 break
         elif work > _FIRST_PATIENCE or idle_rounds > (0 if brief else 2 + k // 2):
@@ -60,12 +60,12 @@ def search(judge: Judge, W: Array, units: Array, brief: bool, run: Run) -> tuple
         sampler.settle(trial, free, np.maximum(widths[-1] * _QUENCH, np.median(floors[free])), odds)
         candidates = refit(view.Z, trial, free, 1e-6, floors)
         rounds, idle_rounds = rounds + 1, idle_rounds + 1
-        if (found := judge.units(trial, candidates)).any():
-            units += found
+        if (found := judge.tolerances(trial, candidates)).any():
+            tolerances += found
             walker[found > 0] = trial[found > 0]
             W, idle_rounds = trial, 0
         view.record(run, "refine", trial, view.l1(trial, run.team), (0.0, 0.0))
-    return W, units
+    return W, tolerances
 
 
 class _Sampler:
