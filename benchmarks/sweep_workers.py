@@ -19,6 +19,12 @@ from minvol.sweeps import Point, SweepSpec
 from tests.support.server import Api, Server
 
 
+def warm_up(api: Api) -> None:
+    """A server says that it is ready while it is still loading Matplotlib, on one of the cores."""
+    job = api.run("/v1/sweeps", json={"k": 2, "n": 20, "p": 0.5, "trials": 1})
+    api.get(job["links"]["phase"]).raise_for_status()
+
+
 def on_the_server(api: Api, spec: SweepSpec) -> list[float]:
     """From the request to the result, with all that a sweep adds to its solves."""
     job = api.finished(api.post("/v1/sweeps", json={"trials": spec.trials}), seconds=3600)
@@ -49,6 +55,7 @@ def main() -> None:
     for _ in range(arguments.rounds):
         with tempfile.TemporaryDirectory() as folder, Server(folder) as server:
             server.start_serve(workers=2)
+            warm_up(server.client())
             started = time.perf_counter()
             theirs = on_the_server(server.client(), spec)
             shared = time.perf_counter() - started

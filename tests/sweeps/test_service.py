@@ -27,7 +27,7 @@ def test_the_workers_find_what_one_process_does_and_store_no_arrays(server, api)
     assert untimed(job["result"]["cells"]) == here(SMALL)
     assert job["result"]["options"]["method"] == "ladmm"
     assert job["result"]["versions"]["minvol"]
-    assert (job["progress"]["fraction"], job["progress"]["pieces_done"]) == (1, 8)
+    assert (job["progress"]["fraction"], job["progress"]["pieces_done"]) == (1, 4)
     assert [listed["id"] for listed in api.get("/v1/jobs").json()["jobs"]] == [job["id"]]
     assert not list(server.data_dir.rglob(f"*{job['id']}*"))
 
@@ -65,7 +65,7 @@ def test_a_running_sweep_shows_its_cells_lets_others_by_and_can_be_cancelled(api
 
 
 def test_a_killed_worker_loses_only_its_piece(tmp_path):
-    arguments = {"k": [6], "n": [60, 300], "p": [0.3, 0.8], "trials": 25}
+    arguments = {"k": [6], "n": [60, 300], "p": [0.3, 0.8], "trials": 40}
     with Server(tmp_path, lease_seconds=2) as server:
         doomed = server.start_worker()
         server.start_api()

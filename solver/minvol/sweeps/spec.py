@@ -17,8 +17,8 @@ MAX_AXIS = 1000
 MAX_SIZE = 10**12  # far past any memory; keeps the arithmetic on sizes within 64 bits
 
 # A piece is the unit that a worker claims, and all that its death can lose.
-_PIECE_ENTRIES = 100_000
-_PIECE_TRIALS = 5
+_PIECE_ENTRIES = 200_000
+_PIECE_TRIALS = 10
 
 _AXIS = Field(min_length=1, max_length=MAX_AXIS)
 Components = Annotated[int, Field(ge=2, le=MAX_SIZE)]

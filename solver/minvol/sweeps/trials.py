@@ -5,13 +5,13 @@ from functools import cache
 
 from threadpoolctl import ThreadpoolController
 
-from minvol.diagnostics.diagnose import local_status
 from minvol.errors import InputError
 from minvol.factorization import factorize
 from minvol.progress import OnProgress
 from minvol.scoring import recovery_error
 from minvol.simulation import simulate
 from minvol.sweeps.cells import Trial
+from minvol.sweeps.sharpness import truth_status
 from minvol.sweeps.spec import Point, SweepSpec
 
 _thread_pools = cache(ThreadpoolController)  # finding them takes milliseconds
@@ -38,6 +38,6 @@ def _run_trial(
         **place,
         seconds=time.perf_counter() - started,
         error=recovery_error(truth.A, fit.A),
-        local=local_status(truth.S, on_progress),
+        local=truth_status(truth.S, fit.W @ truth.A, on_progress),
         verdict=fit.diagnostics.verdict if fit.diagnostics else None,
     )
