@@ -75,6 +75,14 @@ def test_single_precision_data_is_exact_to_its_own_precision(dtype):
     assert np.mean(fit.S == 0) == pytest.approx(np.mean(sim.S == 0), abs=1e-3)
 
 
+@pytest.mark.parametrize("pattern", ["%.6f", "%.8g"])
+def test_printed_data_is_exact_to_its_digits(pattern):
+    sim = simulate()
+    fit = solve(np.char.mod(pattern, sim.X).astype(float))
+    assert recovery_error(sim.A, fit.A) < 1e-5
+    assert np.mean(fit.S == 0) == pytest.approx(np.mean(sim.S == 0), abs=1e-3)
+
+
 def test_the_same_numbers_give_the_same_bits_in_any_type_and_order():
     sim = simulate(6, 800, condition_number=3)
     X = (sim.X * 30_000 / np.abs(sim.X).max()).round()

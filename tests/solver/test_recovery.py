@@ -37,7 +37,6 @@ def test_every_distribution_comes_back_with_its_exact_zeros(distribution, field)
         {"k": 3, "p": 0.01},
         {"k": 40, "n": 5000, "p": 0.05},
         {"k": 40, "n": 4000, "distribution": "cauchy"},
-        {"k": 2, "distribution": "rademacher"},
         {"k": 3, "p": 0.1, "distribution": "rademacher"},
         {"k": 10, "n": 20_000, "p": 0.95},
     ],
@@ -67,6 +66,15 @@ def test_sources_of_zeros_and_ones(offset, method):
     fit = solve(sim.A @ (sim.S != 0) + offset, method=method)
     assert recovery_error(sim.A, fit.A) < 1e-7
     np.testing.assert_allclose(fit.b, offset, rtol=1e-6)
+
+
+@both_fields
+@pytest.mark.parametrize("seed", range(10))
+def test_two_discrete_sources_are_not_left_halfway(seed, field):
+    sim = simulate(2, distribution="rademacher", field=field, seed=seed)
+    fit = solve(sim.X)
+    assert recovery_error(sim.A, fit.A) < 1e-8
+    assert not fit.b.any()
 
 
 def test_outliers_and_zero_samples():

@@ -30,7 +30,9 @@ def measure_rounding(X: Array, spread: Array, mean: Array) -> Rounding:
     values = parts.astype(float)
     magnitude = np.hypot(1, np.abs(mean) / spread)
     fits_single = _fits_single(values)
-    digits, last_place = _printed_digits(values, 7e-8 if fits_single else 2e-15)
+    digits, last_place = _printed_digits(values, blur=2e-15)
+    if fits_single and digits > _FLOAT32_DIGITS:  # text that was then read as float32
+        digits, last_place = _printed_digits(values, blur=7e-8)
     epsilon = float(np.finfo(np.float32 if fits_single or digits <= _FLOAT32_DIGITS else float).eps)
     if X.dtype == np.float16:
         epsilon = float(np.finfo(np.float16).eps)

@@ -19,6 +19,7 @@ from minvol.threads import Team
 
 _EVENING_PASSES = 20
 _MOST_SHRINK = 1e-8
+_OFF_CENTRE = 0.25
 _NEGLIGIBLE = 1e-24  # of the mean squared length
 _FAIR_POWER = 0.25  # in a sample's weakest direction, where all the data has 1
 
@@ -110,8 +111,10 @@ def _gather(frame: Frame, zero: ZeroLevel, chosen: Array, weights: Array, run: R
     Z, sizes, is_recorded = (np.hstack(part) for part in zip(*blocks, strict=True))
     lengths = np.einsum("ij,ij->j", Z.conj(), Z).real
     kept = lengths > _NEGLIGIBLE * frame.size
-    is_whole = len(chosen) == frame.n and bool(np.all(is_recorded | ~kept))
-    kept &= is_recorded  # padding with zeros does not follow an offset
+    is_whole = len(chosen) == frame.n
+    if frame.has_offset and squared(frame.whitener @ frame.origin).sum() > _OFF_CENTRE:
+        kept &= is_recorded  # padding with zeros does not follow an offset
+        is_whole &= bool(is_recorded.all())
     if not kept.all():
         Z, sizes, weights = np.compress(kept, Z, axis=1), sizes[kept], weights[kept]
     ones = np.ones(len(sizes))

@@ -32,11 +32,10 @@ def rotate(view: View, run: Run) -> Array:
     rows = random_rotation(run.rng, k, span) @ span
     if len(fixed) and _is_one_sided(span @ view.Z):
         return np.vstack([_follow_skew(view, rows, fixed, span, run), fixed])
-    rows = _iterate(view, rows, fixed, span, run)
     for _ in range(_MOST_ESCAPES):
+        rows = _iterate(view, rows, fixed, span, run)
         if rows.dtype.kind == "c" or not _turn_pairs(view, rows):
             break
-        rows = _iterate(view, rows, fixed, span, run)
     return np.vstack([rows, fixed])
 
 
