@@ -1,20 +1,20 @@
 """Connections, transactions and the clock, alike on SQLite and PostgreSQL."""
 
+import math
 import os
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import orjson
 import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError, OperationalError
 
-from minvol_jobs import tables
+from minvol_jobs import postgres, tables
 from minvol_jobs.errors import DiskFull, OutcomeUnknown, ServiceError, Unavailable
 from minvol_jobs.logs import warn_now_and_then
 from minvol_jobs.settings import Settings
@@ -38,11 +38,12 @@ class Database:
             hide_parameters=True,
             json_serializer=lambda value: orjson.dumps(value).decode(),
             json_deserializer=orjson.loads,
-            connect_args={"timeout": _PATIENCE_SECONDS} if self.is_sqlite else _POSTGRES_TIMEOUTS,
+            connect_args={"timeout": _PATIENCE_SECONDS} if self.is_sqlite else {},
         )
-        sa.event.listen(self.engine, "connect", self._prepare)
-        if not self.is_sqlite:
-            sa.event.listen(self.engine, "checkout", _ping_if_idle)
+        if self.is_sqlite:
+            sa.event.listen(self.engine, "connect", _prepare_sqlite)
+        else:
+            postgres.set_up(self.engine)
         # Leases are timed by the database, so the hosts' clocks need not agree.
         self.now: sa.ColumnElement[float] = sa.literal_column(
             "((julianday('now') - 2440587.5) * 86400.0)"
@@ -53,14 +54,6 @@ class Database:
         self._pid = os.getpid()
         self._is_migrated = False
         self._migrating = threading.Lock()  # Alembic's context is global
-
-    def _prepare(self, connection: Any, _: object) -> None:
-        if self.is_sqlite:
-            # Not WAL, which can corrupt a database that processes share before SQLite 3.51.3.
-            connection.execute("PRAGMA journal_mode = PERSIST")
-            connection.execute("PRAGMA synchronous = FULL")
-        else:
-            connection.execute(_POSTGRES_SESSION)
 
     @contextmanager
     def connect(self) -> Iterator[sa.Connection]:
@@ -133,8 +126,9 @@ class Database:
 
         config = Config()
         config.set_main_option("script_location", f"{__package__}:migrations")
-        with self._transaction() as connection:
-            if not self.is_sqlite:
+        with self._transaction() as connection, ExitStack() as stack:
+            if isinstance(driver := connection.connection.driver_connection, postgres.Connection):
+                stack.enter_context(driver.waiting(math.inf))  # a migration may take long
                 connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
                 connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
@@ -162,24 +156,6 @@ class Database:
             return str(connection.execute(sa.select(tables.deployment.c.id)).scalar_one())
 
 
-# A frozen process must not hold its locks against everyone else. And every frequent query has an
-# index, but statistics lag behind a queue: with stale ones the planner reads the whole history, or
-# starts parallel workers, to find the few rows that are running.
-_POSTGRES_SESSION = f"""
-    SET idle_in_transaction_session_timeout = '5s';
-    SET lock_timeout = '{_PATIENCE_SECONDS}s';
-    SET enable_seqscan = off;
-    SET max_parallel_workers_per_gather = 0;
-    SET jit = off
-"""
-_POSTGRES_TIMEOUTS = {
-    "connect_timeout": 3,
-    "tcp_user_timeout": _PATIENCE_SECONDS * 1000,
-    "keepalives_idle": 5,
-    "keepalives_interval": 2,
-}
-
-
 def _url(settings: Settings) -> sa.URL:
     if settings.database_url is None:
         file = settings.folder() / "minvol.db"
@@ -198,15 +174,10 @@ def _url(settings: Settings) -> sa.URL:
     raise ServiceError("MINVOL_DATABASE_URL must be postgresql://USER:PASSWORD@HOST/NAME.")
 
 
-def _ping_if_idle(connection: Any, record: Any, _: object) -> None:
-    """Replace a connection that died in the pool. One that was used just now is spared the trip."""
-    now = time.monotonic()
-    last_used, record.info["used_at"] = record.info.get("used_at", now), now
-    if now - last_used > 0.25:
-        try:
-            connection.execute(";")
-        except Exception as error:
-            raise sa.exc.DisconnectionError from error
+def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    # Not WAL, which can corrupt a database that processes share before SQLite 3.51.3.
+    connection.execute("PRAGMA journal_mode = PERSIST")
+    connection.execute("PRAGMA synchronous = FULL")
 
 
 def _take_write_lock(connection: sa.Connection) -> None:

@@ -1,5 +1,6 @@
 """Hearing promptly that a job has, or may have, ended. A hint can be lost."""
 
+import math
 import sqlite3
 import time
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from typing import NoReturn
 import psycopg
 import sqlalchemy as sa
 
+from minvol_jobs import postgres
 from minvol_jobs.database import Database
 
 _CHANNEL = "minvol_ended"
@@ -37,12 +39,13 @@ def listen_forever(database: Database, pause: Callable[[], object], hint: Hint) 
 def _listen(database: Database, hint: Hint) -> None:
     pooled = database.engine.raw_connection()
     connection = pooled.driver_connection
-    assert isinstance(connection, psycopg.Connection)
+    assert isinstance(connection, postgres.Connection)
     pooled.detach()
     with connection:
         connection.execute(f"LISTEN {_CHANNEL}")
-        for notice in connection.notifies():
-            hint(notice.payload)
+        with connection.waiting(math.inf):
+            for notice in connection.notifies():
+                hint(notice.payload)
 
 
 def _poll_for_commits(file: str, pause: Callable[[], object], hint: Hint) -> None:

@@ -6,9 +6,11 @@ import signal
 import subprocess
 import tempfile
 import uuid
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
+import psutil
 import psycopg
 import redis
 
@@ -62,11 +64,29 @@ class Postgres(_Service):
         psycopg.connect(self.url()).close()
         return True
 
+    @contextmanager
+    def frozen(self):
+        """Each backend leads a process group of its own, so they are signalled one by one."""
+        processes = [psutil.Process(self.process.popen.pid)]
+        processes[0].suspend()
+        processes += self.process.children()
+        try:
+            _signal_each(processes, signal.SIGSTOP)
+            yield
+        finally:
+            _signal_each(processes, signal.SIGCONT)
+
     def new_database(self):
         name = f"minvol_{uuid.uuid4().hex[:8]}"
         with psycopg.connect(self.url(), autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return self.url(name)
+
+
+def _signal_each(processes, number):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.send_signal(number)
 
 
 class Redis(_Service):
