@@ -13,24 +13,31 @@ import obstore
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
+from minvol_jobs.copies import LARGEST_COPY, Copies
 from minvol_jobs.errors import DiskFull, MissingFile, Unavailable
-from minvol_jobs.folder import disk_errors
-from minvol_jobs.settings import MiB
+from minvol_jobs.folder import disk_errors, require_room
+from minvol_jobs.settings import MiB, Settings
 from minvol_jobs.store import CHUNK_BYTES, Chunk, Store, Stored
 
 _PART_BYTES = 8 * MiB
+_SILENCE = timedelta(seconds=20)  # the longest wait for an answer, with the sending of a part
 
 
 class BucketStore(Store):
-    def __init__(self, url: str, spool: Path) -> None:
+    def __init__(self, url: str, settings: Settings) -> None:
         endpoint = os.environ.get("AWS_ENDPOINT_URL") or os.environ.get("AWS_ENDPOINT", "")
         self.bucket = S3Store.from_url(
             url,
-            client_options={"allow_http": endpoint.startswith("http://"), "timeout": "10m"},
+            client_options={
+                "allow_http": endpoint.startswith("http://"),
+                "timeout": "10m",
+                "read_timeout": _SILENCE,
+            },
             # The default retries for three minutes, and a caller is waiting for an answer.
             retry_config={"max_retries": 2, "retry_timeout": timedelta(seconds=10)},
         )
-        self.spool = spool
+        self.spool = settings.folder("spool")
+        self.copies = Copies(settings.folder("copies"), f"{endpoint} {url}")
 
     def put(self, key: str, chunks: Iterable[Chunk]) -> None:
         parts = _gathered(chunks)
@@ -38,15 +45,22 @@ class BucketStore(Store):
         with _bucket_errors():
             if second is None:
                 obstore.put(self.bucket, key, first, use_multipart=False)
+                self.copies.keep(key, first)
             else:
                 everything = chain([first, second], parts)
                 obstore.put(self.bucket, key, everything, chunk_size=_PART_BYTES, max_concurrency=2)
 
     def put_file(self, key: str, path: Path) -> None:
         with _bucket_errors():
-            obstore.put(self.bucket, key, path, chunk_size=_PART_BYTES, max_concurrency=2)
+            if path.stat().st_size <= LARGEST_COPY:
+                self.put(key, [path.read_bytes()])
+            else:
+                obstore.put(self.bucket, key, path, chunk_size=_PART_BYTES, max_concurrency=2)
 
     def stream(self, stored: Stored) -> Iterator[bytes]:
+        if (copy := self.copies.read(stored)) is not None:
+            return iter([copy])
+
         def fetch(start: int) -> bytes:
             length = min(_PART_BYTES, stored.size - start)
             with _bucket_errors(missing_is_outage=False):
@@ -57,6 +71,7 @@ class BucketStore(Store):
         return chain([fetch(0)], map(fetch, range(_PART_BYTES, stored.size, _PART_BYTES)))
 
     def open(self, stored: Stored) -> IO[bytes]:
+        require_room(self.spool, stored.size)
         chunks = self.stream(stored)
         with disk_errors():
             file = tempfile.TemporaryFile(dir=self.spool, buffering=CHUNK_BYTES)  # noqa: SIM115
@@ -65,8 +80,11 @@ class BucketStore(Store):
         return file
 
     def delete(self, keys: Iterable[str]) -> None:
+        keys = list(keys)
+        for key in keys:
+            self.copies.drop(key)
         with _bucket_errors():
-            obstore.delete(self.bucket, list(keys))
+            obstore.delete(self.bucket, keys)
 
     def keys(self, prefix: str) -> Iterator[tuple[str, float]]:
         with _bucket_errors():
@@ -75,6 +93,7 @@ class BucketStore(Store):
                     yield item["path"], item["last_modified"].timestamp()
 
     def check(self) -> None:
+        require_room(self.spool, CHUNK_BYTES)
         self.put("minvol-ready", [b"ready"])
 
 

@@ -4,11 +4,12 @@ import errno
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from minvol.arrays import Array
 from minvol_jobs.errors import DiskFull, MissingFile, Unavailable
 from minvol_jobs.store import CHUNK_BYTES, Chunk, Store, Stored
 
@@ -28,6 +29,11 @@ class FolderStore(Store):
                 _publish(draft, target)
             finally:
                 draft.unlink(missing_ok=True)
+
+    def put_parts(self, key: str, parts: Mapping[str, Array | bytes]) -> dict[str, Stored]:
+        sizes = (len(part) if isinstance(part, bytes) else part.nbytes for part in parts.values())
+        require_room(self.root, sum(sizes))
+        return super().put_parts(key, parts)
 
     def put_file(self, key: str, path: Path) -> None:
         with disk_errors():
@@ -78,8 +84,14 @@ class FolderStore(Store):
 
     def check(self) -> None:
         with disk_errors(), tempfile.TemporaryFile(dir=self.root):
-            if shutil.disk_usage(self.root).free < CHUNK_BYTES:
-                raise DiskFull
+            require_room(self.root, CHUNK_BYTES)
+
+
+def require_room(folder: Path, size: int) -> None:
+    """Finding out by writing would fill the disk under everybody else."""
+    with disk_errors():
+        if shutil.disk_usage(folder).free < size:
+            raise DiskFull
 
 
 @contextmanager

@@ -13,6 +13,7 @@ import sqlalchemy as sa
 
 from minvol.errors import InputError
 from minvol_jobs.database import Database
+from minvol_jobs.errors import ServiceError
 from minvol_jobs.settings import Settings
 from minvol_jobs.tables import users
 
@@ -95,7 +96,9 @@ def admin_key(settings: Settings) -> str:
             os.fsync(draft.fileno())
             with suppress(FileExistsError):  # another process was first, and its key stands
                 os.link(draft.name, file)
-    return file.read_text().strip()
+    if not (key := file.read_text().strip()):
+        raise ServiceError(f"{file} is empty. Delete it to have a new key made.")
+    return key
 
 
 def admin_key_file(settings: Settings) -> Path:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Literal
+from urllib.parse import urlsplit
 
 from pydantic import ByteSize, Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -57,6 +58,22 @@ class Settings(BaseSettings):
         if url and not url.get_secret_value().startswith(("redis://", "rediss://")):
             raise ValueError("it must be like redis://:PASSWORD@HOST:6379/0")
         return url
+
+    @field_validator("storage_url")
+    @classmethod
+    def _is_bucket_or_folder(cls, text: str | None) -> str | None:
+        url = urlsplit(text or "")
+        is_folder = url.scheme in ("", "file") and url.netloc in ("", "localhost")
+        if not is_folder and not (url.scheme == "s3" and url.netloc):
+            raise ValueError("it must be like s3://BUCKET/PREFIX or file:///FOLDER")
+        return text
+
+    @field_validator("api_key")
+    @classmethod
+    def _is_not_blank(cls, key: SecretStr | None) -> SecretStr | None:
+        if key is not None and not key.get_secret_value().strip():
+            raise ValueError("it is blank. Give a key, or leave it unset to have one made")
+        return key
 
     def folder(self, name: str = "") -> Path:
         """A folder in the data folder, made if it is missing. Only its owner may enter."""

@@ -18,7 +18,6 @@ import numpy as np
 from numpy.lib import format as npy
 
 from minvol.arrays import Array
-from minvol_jobs.errors import ServiceError
 from minvol_jobs.settings import MiB, Settings
 
 CHUNK_BYTES = MiB
@@ -139,12 +138,9 @@ def open_store(settings: Settings) -> Store:
         return FolderStore(settings.folder("arrays"))
     url = urlsplit(settings.storage_url)
     if url.scheme == "s3":
-        return BucketStore(settings.storage_url, settings.folder("spool"))
-    if url.scheme == "file" and url.netloc in ("", "localhost"):
-        return FolderStore(Path(unquote(url.path)))
-    if not url.scheme:
-        return FolderStore(Path(settings.storage_url).absolute())
-    raise ServiceError("MINVOL_STORAGE_URL must be s3://BUCKET/PREFIX or file:///FOLDER.")
+        return BucketStore(settings.storage_url, settings)
+    folder = unquote(url.path) if url.scheme else settings.storage_url
+    return FolderStore(Path(folder).absolute())
 
 
 def _read_header(file: IO[bytes]) -> tuple[tuple[int, ...], Literal["C", "F"], np.dtype[Any]]:

@@ -8,7 +8,12 @@ import stat
 import subprocess
 
 import psutil
+import pytest
+from pydantic import ValidationError
 
+from minvol_jobs.errors import ServiceError
+from minvol_jobs.keys import admin_key
+from minvol_jobs.settings import Settings
 from tests.support.processes import free_port, is_running, until
 from tests.support.programs import require_program
 from tests.support.server import Server
@@ -62,6 +67,21 @@ def test_a_port_in_use_or_a_bad_setting_gets_one_line(tmp_path):
     for done, cause in ((taken, "--port"), (mistyped, "MINVOL_LEASE_SECONDS")):
         assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
         assert cause in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("storage_url", "gs://bucket"), ("storage_url", "file://data/arrays"), ("api_key", " ")],
+)
+def test_a_setting_that_could_never_work_is_refused_at_the_start(name, value):
+    with pytest.raises(ValidationError, match=name):
+        Settings(**{name: value})
+
+
+def test_an_emptied_key_file_does_not_make_the_empty_key_the_administrators(tmp_path):
+    (tmp_path / "admin.key").write_text("\n")
+    with pytest.raises(ServiceError, match="is empty"):
+        admin_key(Settings(data_dir=tmp_path, api_key=None))
 
 
 def test_an_api_that_starts_without_its_database_says_so(tmp_path):
