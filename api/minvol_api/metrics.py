@@ -19,7 +19,7 @@ from minvol_jobs.accounts import BUCKET_SECONDS
 from minvol_jobs.job import Kind, State
 from minvol_jobs.tables import jobs, users
 
-_RETRY_REASONS = ("process_died", "lease_expired", "handed_back")
+_RETRY_REASONS = ("process_died", "lease_expired", "handed_back", "disk_full")
 _HISTOGRAMS = {
     "wait": ("minvol_queue_wait_seconds", "From submission to the first start."),
     "solve": ("minvol_solve_seconds", "From the start to the answer, of a job or a piece."),

@@ -79,8 +79,9 @@ class Doorbell:
             with self._changed:
                 self._changed.wait_for(lambda: self._unsent)
                 self._unsent -= 1
-            ringer = ringer or Ringer(self.app())
-            ringer.ring()
+            with suppress(Unavailable):
+                ringer = ringer or Ringer(self.app())
+                ringer.ring()
 
 
 class Ringer:

@@ -150,6 +150,16 @@ class Leases:
                 place = job.created_at if keep_place else account.now
                 _requeue(account, job, "handed_back", place, current.attempts - 1)
 
+    def retry_or_fail(self, job: Job, error: Json) -> State | None:
+        """Spend the attempt, and queue the job behind the others unless that was its last."""
+        with self._holding(job) as (account, current, is_held):
+            if current is None or not is_held:
+                return None
+            if current.attempts < self.settings.max_attempts:
+                _requeue(account, job, error["code"], account.now, current.attempts)
+                return State.QUEUED
+            return transitions.end(account, current, State.FAILED, error=error).state
+
     def forgive(self, job: Job) -> bool:
         """Refund the attempt of a worker that outlived its lease. False if the job is over."""
         with self._holding(job) as (account, current, _):

@@ -3,10 +3,12 @@
 import signal
 import subprocess
 import time
+from contextlib import ExitStack
 
 import pytest
 
 import minvol
+from minvol_jobs.errors import OutcomeUnknown
 from tests.support import rigged_worker
 from tests.support.processes import until
 from tests.support.rigged_worker import SLOW, rigged
@@ -74,6 +76,26 @@ def test_a_database_outage_refuses_new_jobs_and_costs_a_running_one_nothing(site
     assert not list((site.data_dir / "spool").iterdir())
 
 
+def test_a_frozen_database_gets_503_and_no_hang(api, lab):
+    assert api.get("/v1/jobs").status_code == 200  # leaves a connection in the pool
+    with lab.postgres.frozen():
+        time.sleep(0.3)
+        reply = api.post("/v1/factorizations", content=X, timeout=30)
+    assert (reply.status_code, "database" in reply.json()["detail"]) == (503, True)
+    api.run("/v1/factorizations", content=X)
+
+
+def test_a_commit_that_a_frozen_database_leaves_open_is_not_called_failed(site, lab):
+    def freeze_and_commit():
+        with ExitStack() as frozen, site.database.transaction() as connection:
+            connection.connection.driver_connection.patience = 0.3
+            frozen.enter_context(lab.postgres.frozen())
+
+    with pytest.raises(OutcomeUnknown):
+        freeze_and_commit()
+    assert site.new_key()
+
+
 def test_a_store_outage_refuses_uploads_and_costs_a_job_no_attempt(site, api, lab):
     lab.s3.crash()
     reply = api.post("/v1/factorizations", content=X)
@@ -104,6 +126,27 @@ def small_disk(tmp_path):
         pytest.skip("this user may not mount a small disk")
     yield disk
     subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_a_result_that_cannot_fit_fails_with_the_cause_and_the_queue_goes_on(tmp_path, small_disk):
+    settings = {"storage_url": small_disk.as_uri(), "lease_seconds": 2, "max_attempts": 2}
+    large = {"k": 3, "n": 100_000, "options": {"diagnostics": "none"}}
+    with Server(tmp_path, **settings) as server:
+        server.start_serve(workers=1)
+        api = server.client()
+        job = api.finished(api.post("/v1/simulations", json=large))
+        assert (job["error"]["code"], job["attempts"], job["stored_bytes"]) == ("disk_full", 2, 0)
+        assert server.stored_keys() == set()
+
+        with pytest.raises(OSError, match="No space"):  # a full disk is an outage instead
+            (small_disk / "ballast").write_bytes(bytes(5 << 20))
+        waiting = api.post("/v1/simulations", json={"k": 3, "n": 100})
+        until(
+            lambda: server.metric("minvol_retries_total", reason="handed_back") or time.sleep(0.2)
+        )
+        (small_disk / "ballast").unlink()
+        job = api.finished(waiting)
+        assert (job["state"], job["attempts"]) == ("succeeded", 1)
 
 
 def test_a_full_disk_is_named_and_nothing_is_half_written(tmp_path, small_disk):

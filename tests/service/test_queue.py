@@ -10,12 +10,13 @@ from alembic.migration import MigrationContext
 
 from minvol_jobs import tables
 from minvol_jobs.database import Database
-from minvol_jobs.errors import ServiceError
+from minvol_jobs.errors import OutcomeUnknown, ServiceError
 from minvol_jobs.job import Kind, NewJob
 from minvol_jobs.keys import User
 from minvol_jobs.leases import Leases
 from minvol_jobs.records import Records
 from minvol_jobs.roster import Roster
+from minvol_worker.slot import Slot, Worker
 
 
 class Queue:
@@ -52,6 +53,22 @@ class Queue:
 def queue(new_server):
     with new_server(max_attempts=2) as server:
         yield Queue(server)
+
+
+def test_a_claim_whose_commit_was_not_heard_costs_no_attempt(queue, monkeypatch):
+    job, claim = queue.submit("ada"), queue.leases.claim
+    worker = Worker(None, queue.leases, slots=1, memory=100)
+
+    def claim_unheard(*arguments):
+        assert claim(*arguments).id == job.id
+        worker.stop()
+        raise OutcomeUnknown("The database went away.")
+
+    monkeypatch.setattr(queue.leases, "claim", claim_unheard)
+    slot = Slot(worker)
+    slot.store = None  # no job gets as far as the store
+    slot.drain()
+    assert (queue.now(job).state, queue.now(job).attempts, queue.now(job).run) == ("queued", 0, 1)
 
 
 def test_500_queued_jobs_do_not_hold_up_anothers_first(queue):

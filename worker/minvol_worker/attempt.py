@@ -13,9 +13,9 @@ from minvol.arrays import Array
 from minvol.errors import InputError
 from minvol_jobs import naming
 from minvol_jobs.database import describe
-from minvol_jobs.errors import MissingFile, Unavailable
+from minvol_jobs.errors import DiskFull, MissingFile, Unavailable
 from minvol_jobs.housekeeping import discard
-from minvol_jobs.job import RESULT, Job, Json
+from minvol_jobs.job import RESULT, Job, Json, State
 from minvol_jobs.leases import Leases
 from minvol_jobs.logs import log
 from minvol_jobs.pairing import check_pairing
@@ -49,8 +49,11 @@ class Attempt:
                 assert self.heartbeat.stop is not None
                 self._settle(self.heartbeat.stop)
             except Unavailable as error:
+                if isinstance(error, DiskFull) and self._store_works():
+                    self._does_not_fit()
+                    return True
                 log.warning("job handed back", cause=describe(error))
-                self._insist(lambda: self.leases.hand_back(self.job, keep_place=False))
+                insist(lambda: self.leases.hand_back(self.job, keep_place=False))
                 return False
             except Exception as error:
                 self._fail(_error_of(error))
@@ -79,7 +82,7 @@ class Attempt:
 
     def _load(self, stored: Stored) -> Array:
         try:
-            return np.asarray(self.store.read_array(stored))
+            return np.asarray(self._wait_for_store(lambda: self.store.read_array(stored), DiskFull))
         except MissingFile:
             check_pairing(self.leases.database, self.store)  # an unmounted folder is an outage
             raise
@@ -103,12 +106,11 @@ class Attempt:
         key = naming.run_key(self.deployment, job, "result")
         if job.piece is None:
             parts: dict[str, Array | bytes] = {RESULT: result, **outcome.arrays}
-            patience = self.leases.settings.lease_seconds
-            files = self._insist(lambda: self.store.put_parts(key, parts), patience)
+            files = self._wait_for_store(lambda: self.store.put_parts(key, parts), Unavailable)
             in_row = outcome.headline | {"seconds": seconds}
         else:
             files, in_row = {}, orjson.loads(result)
-        if self._insist(lambda: self.leases.succeed(job, files, in_row, seconds)):
+        if insist(lambda: self.leases.succeed(job, files, in_row, seconds)):
             log.info("job succeeded", seconds=round(seconds, 4))
             self._discard(self._leftovers - {key})
         else:
@@ -116,8 +118,27 @@ class Attempt:
             self._settle(Stop.LOST)
 
     def _fail(self, error: Json) -> None:
-        if self._insist(lambda: self.leases.fail(self.job, error)):
+        if insist(lambda: self.leases.fail(self.job, error)):
             log.warning("job failed", cause=error["message"])
+            self._discard(self._leftovers)
+
+    def _store_works(self) -> bool:
+        with suppress(Unavailable):
+            self.store.check()
+            return True
+        return False
+
+    def _does_not_fit(self) -> None:
+        """The disk has room, but not for this job. That is no outage, and may never change."""
+        message = (
+            f"The server's disk had too little room for the job's arrays on {self.job.attempts} "
+            "attempts (MINVOL_MAX_ATTEMPTS). Delete jobs, use fewer samples, or ask the "
+            "administrator."
+        )
+        error = {"code": "disk_full", "message": message}
+        state = insist(lambda: self.leases.retry_or_fail(self.job, error))
+        log.warning("job does not fit on the disk", state=state)
+        if state == State.FAILED:
             self._discard(self._leftovers)
 
     def _settle(self, stop: Stop) -> None:
@@ -127,27 +148,38 @@ class Attempt:
             self._fail({"code": "time_limit", "message": message})
         elif stop is Stop.SHUTDOWN:
             self.heartbeat.beat()  # saves the last checkpoint
-            self._insist(lambda: self.leases.hand_back(self.job))
+            insist(lambda: self.leases.hand_back(self.job))
             log.info("job handed back", cause="the worker is stopping")
         else:
             log.info("job abandoned", cause="cancelled, or its lease ran out")
-            if not self._insist(lambda: self.leases.forgive(self.job)):
+            if not insist(lambda: self.leases.forgive(self.job)):
                 self._discard(self._leftovers)
 
     def _discard(self, keys: set[str]) -> None:
         if self.job.piece is None:
             discard(self.store, keys)
 
-    def _insist(self, action: Callable[[], T], seconds: float = float("inf")) -> T:
-        """Wait out an outage rather than lose finished work."""
-        deadline = time.monotonic() + seconds
+    def _wait_for_store(self, action: Callable[[], T], through: type[Unavailable]) -> T:
+        """Keep trying for the length of a lease, unless the job is stopped meanwhile."""
+        deadline = time.monotonic() + self.leases.settings.lease_seconds
         while True:
             try:
                 return action()
-            except Unavailable:
+            except through:
+                if self.heartbeat.stop is not None:
+                    raise Stopped from None
                 if time.monotonic() > deadline:
                     raise
                 time.sleep(_RETRY_SECONDS)
+
+
+def insist(action: Callable[[], T]) -> T:
+    """Wait out an outage of the database rather than lose finished work."""
+    while True:
+        try:
+            return action()
+        except Unavailable:
+            time.sleep(_RETRY_SECONDS)
 
 
 def _error_of(error: Exception) -> Json:

@@ -14,12 +14,12 @@ from structlog.contextvars import bound_contextvars
 
 from minvol_jobs.broker import Doorbell
 from minvol_jobs.database import describe
-from minvol_jobs.errors import Unavailable
+from minvol_jobs.errors import OutcomeUnknown, Unavailable
 from minvol_jobs.leases import Leases
 from minvol_jobs.logs import warn_now_and_then
 from minvol_jobs.pairing import check_pairing
 from minvol_jobs.store import Store, open_store
-from minvol_worker.attempt import Attempt
+from minvol_worker.attempt import Attempt, insist
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,11 @@ class Slot:
 
     def _run_next(self) -> bool:
         worker, store = self.worker, self.store
-        job = worker.leases.claim(worker.name, os.getpid(), worker.memory)
+        try:
+            job = worker.leases.claim(worker.name, os.getpid(), worker.memory)
+        except OutcomeUnknown:
+            insist(self._undo_claim)
+            return True
         if job is None:
             return False
         if job.piece is not None:
@@ -82,6 +86,12 @@ class Slot:
         piece = {} if job.piece is None else {"piece": job.piece}
         with bound_contextvars(job=job.parent or job.id, **piece):
             return Attempt(worker.leases, store, job, self._is_stopping).run()
+
+    def _undo_claim(self) -> None:
+        """If it took effect, the job would sit out a lease and lose an attempt to the outage."""
+        for job in self.worker.leases.held_by(self.worker.name):
+            if job.pid == os.getpid():
+                self.worker.leases.hand_back(job)
 
     def _on_terminate(self, *_: object) -> None:
         self._was_terminated = True
