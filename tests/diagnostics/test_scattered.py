@@ -74,6 +74,15 @@ def test_a_row_that_is_not_sharp_gives_a_witness(field):
         check_witness(S, diagnosis.scattered)
 
 
+@pytest.mark.parametrize("peak", [1e-310, 1.7e308])
+def test_complex_codes_at_the_ends_of_the_range(peak):
+    S = sparse_codes(2, 100, 0.3, field="complex")
+    S[0, 0] = 9 + 9j
+    found = minvol.diagnose((S.view(float) / 9 * peak).view(complex))
+    assert found.scattered.status == "proved"
+    assert found.local.margin == pytest.approx(minvol.diagnose(S).local.margin)
+
+
 def test_dependent_rows_are_refuted_with_no_upper_bound():
     S = sparse_codes(3, 60, 0.3)
     S[2] = S[0] - S[1]

@@ -72,8 +72,9 @@ def _unit_rows(S: ArrayLike) -> Array:
     given = check_codes(S)
     codes = given.astype(complex if np.iscomplexobj(given) else float, order="C")
     blocks = [codes[:, block] for block in column_blocks(*codes.shape)]
-    # Dividing by the peak first keeps the sum of huge entries finite.
-    codes /= np.max([np.abs(block).max(axis=1) for block in blocks], axis=0)[:, None]
+    # Scaling the real and imaginary parts by their peak first keeps moduli and sums in range.
+    parts = codes.view(float)
+    parts /= np.maximum(parts.max(axis=1), -parts.min(axis=1))[:, None]
     codes /= np.sum([np.abs(block).sum(axis=1) for block in blocks], axis=0)[:, None]
     for block in blocks:
         block[np.abs(block) < _ZERO_BELOW / codes.shape[1]] = 0
