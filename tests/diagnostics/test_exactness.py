@@ -108,6 +108,14 @@ def test_mixtures_of_discrete_rows_are_not_exact(k, gains):
     assert exact_rows(diagnostics) == []
 
 
+@pytest.mark.parametrize("counts", [(25, 6, 5), (30, 14, 2)])
+def test_an_axis_is_no_evidence_where_another_direction_is_common(counts):
+    # Two on/off sources with a gain, in the basis of "both on" and "the first alone".
+    directions = np.repeat([[1, 0, 1], [0, 1, -1]], counts, axis=1)
+    S = directions * np.random.default_rng(0).uniform(0.5, 2, sum(counts))
+    assert exact_rows(assess_as_answer(S)) == []
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_chance_planes_among_discrete_samples_are_not_exact(seed):
     rng = np.random.default_rng(seed)

@@ -93,6 +93,35 @@ def test_rare_spikes_in_noise_are_stable():
     assert minvol.factorize(sim.X).diagnostics.verdict == "stable"
 
 
+@pytest.mark.parametrize("k", [3, 4, 8])
+def test_sparse_discrete_sources_are_stable(k):
+    sim = minvol.simulate(k, 2000, 0.3, "rademacher", seed=3)
+    fit = minvol.factorize(sim.X)
+    assert minvol.recovery_error(sim.A, fit.A) < 1e-9
+    assert fit.diagnostics.verdict == "stable"
+
+
+@pytest.mark.parametrize("p", [0.7, 0.9, 1])
+def test_mixtures_of_dense_discrete_sources_are_not_stable(p):
+    S = minvol.simulate(4, 2000, p, "rademacher").S
+    mixtures = np.vstack([S[::2] + S[1::2], S[::2] - S[1::2]])
+    assert assess_as_answer(mixtures).verdict == "unidentified"
+
+
+def test_zeros_that_were_in_the_channels_come_with_a_warning():
+    sim = minvol.simulate(4, 1000, 0.3)
+    clipped = np.maximum(sim.A @ np.random.default_rng(0).standard_normal((4, 1000)), 0)
+    assert "missing or clipped" in minvol.factorize(clipped).diagnostics.summary
+    assert "missing or clipped" not in minvol.factorize(sim.X).diagnostics.summary
+
+
+def test_a_rank_that_leaves_sources_out_comes_with_a_warning():
+    sim = minvol.simulate(5, 3000, 0.1, d=30)
+    found = minvol.factorize(sim.A * [1, 1, 1, 1, 0.4] @ sim.S, rank=4).diagnostics
+    assert found.verdict == "stable"
+    assert f"residual of {found.residual:.0%}" in found.summary
+
+
 def test_one_sided_sources_come_with_a_warning():
     for law, is_one_sided in [("exponential", True), ("laplace", False)]:
         sim = minvol.simulate(5, 3000, 0.3, law, snr_db=30, condition_number=2)

@@ -21,6 +21,7 @@ _TRUSTED = (Evidence.EXACT, Evidence.STABLE)
 _LEAST_SAMPLES = 20_000  # the rows are tested on this many, where there are more
 _SAMPLES_PER_ROW = 400
 _ONE_SIDED_FROM = 0.4  # a row's sum over its l1 norm
+_DISCRETE_DENSITY = 0.42  # the sum of two dense sources of random sign has at least 0.5
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,19 @@ def _test_rows(
         is_exact = exactness.pinned.all() and _is_accurate(solved, exactness)
         if pace.stopped or (is_exact and effort is not THOROUGH):
             return exactness, Stability.unchecked(k)
+    if _is_sparse_and_discrete(solved.S, exactness):
+        samples = pool.draw_with_repeats(most)
     return exactness, check_stability(samples, rng, pace.part(0.3, 1))
+
+
+def _is_sparse_and_discrete(S: Array, exactness: Exactness) -> bool:
+    """Discrete sources repeat samples by nature, the sparsest most often, so repeats must count.
+
+    Not where a row is dense, since mixtures of dense discrete sources reproduce as well.
+    """
+    if not (exactness.rivalled.any() and (exactness.rivalled | exactness.pinned).all()):
+        return False
+    return bool(max(map(np.count_nonzero, S)) < _DISCRETE_DENSITY * S.shape[1])
 
 
 def _is_accurate(solved: Solved, exactness: Exactness) -> bool:
@@ -124,7 +137,16 @@ def _weigh(solved: Solved, exactness: Exactness, stability: Stability, stopped: 
         has_rivals=bool(exactness.rivalled.any()),
         is_one_sided=bool(np.median(np.abs(solved.S.sum(axis=1))) > _ONE_SIDED_FROM),
         was_cut_short=stopped,
+        residual=solved.residual,
+        trusts_a_channel=any(evidence[j] in _TRUSTED for j in _unmixed_sources(solved.A)),
     )
+
+
+def _unmixed_sources(A: Array) -> Array:
+    """The sources that some channel holds alone."""
+    moduli = np.abs(A)
+    present = moduli > RECOVERED_BELOW * moduli.max(axis=1, keepdims=True)
+    return np.flatnonzero(present[present.sum(axis=1) == 1].any(axis=0))
 
 
 def _atoms_and_shares(A: Array, S: Array) -> tuple[Array, Array]:

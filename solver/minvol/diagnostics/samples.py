@@ -2,7 +2,8 @@
 
 The exception is an axis: samples in which one source alone is active are proportional by nature,
 and at k = 2 they are all the zeros there are. They count if they clearly outnumber the
-proportional samples of every other direction.
+proportional samples of every other direction, and no other direction is common: where the samples
+take only a few directions, any of them could be an axis.
 """
 
 import numpy as np
@@ -16,6 +17,7 @@ _KEPT_PER_ROW = 32
 _SILENT_BELOW = 1e-9  # of a row's mean modulus: a sample this small throughout is a zero sample
 _ON_AXIS = 0.9999  # a cosine; slight noise keeps a sample beside its axis
 _COMMON_AXES = 0.1  # the share of samples on axes from which even a pair on one counts
+_COMMON_DIRECTION = 0.2  # of the samples off the axes
 
 
 class Pool:
@@ -38,11 +40,8 @@ class Pool:
 
     def draw(self, most: int, pace: Pace) -> Array:
         """Of about `most` samples, those that count, in order and with rows of similar size."""
-        chosen = self._S.take(self._choose(most), axis=1)
+        chosen = self.draw_with_repeats(most)
         pace(0.4)
-        # Heavy tails set a row's l1 norm, and would leave its ordinary entries tiny.
-        scales = np.sqrt(squared(chosen) @ lengths(chosen, 0) ** -2)
-        chosen /= np.maximum(scales, 1e-6 * scales.max())[:, None]
         norms, tolerance = lengths(chosen, 0), self._tolerance
         if len(chosen) == 2 and not np.iscomplexobj(chosen):
             tolerance = min(tolerance, 0.02 / len(norms))  # on a circle they would meet by chance
@@ -54,6 +53,13 @@ class Pool:
             on_axis = np.abs(chosen).max(axis=0) > _ON_AXIS * norms
             chosen = chosen.take(_counted(directions, copies, on_axis), axis=1)
         chosen /= np.median(norms)
+        return chosen
+
+    def draw_with_repeats(self, most: int) -> Array:
+        chosen = self._S.take(self._choose(most), axis=1)
+        # Heavy tails set a row's l1 norm, and would leave its ordinary entries tiny.
+        scales = np.sqrt(squared(chosen) @ lengths(chosen, 0) ** -2)
+        chosen /= np.maximum(scales, 1e-6 * scales.max())[:, None]
         return chosen
 
     def _choose(self, most: int) -> Array:
@@ -75,6 +81,7 @@ def _counted(directions: Array, copies: Array, on_axis: Array) -> Array:
     others = sizes[~is_axis].max(initial=1)
     are_common = sizes[is_axis].sum() >= _COMMON_AXES * sizes.sum()
     outnumbers = is_axis & (sizes >= (2 if others == 1 and are_common else 2 * others + 2))
+    outnumbers &= others <= max(1, _COMMON_DIRECTION * sizes[~is_axis].sum())
     places = np.arange(len(originals)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     more = np.repeat(outnumbers, sizes) & (places % others == 0)
     return np.union1d(leaders[~outnumbers], originals[more])

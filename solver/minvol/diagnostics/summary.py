@@ -8,6 +8,7 @@ from minvol.diagnostics.report import Evidence, Verdict
 
 _LISTED = 8
 _WORTH_SAYING = 1e-9  # an exact answer's error from rounding
+_MUCH_LEFT = 0.1  # a residual
 
 _LIMITS = {
     "iteration_limit": "The solve hit its iteration limit before it converged (raise max_iter)",
@@ -37,6 +38,8 @@ class Findings:
     has_rivals: bool
     is_one_sided: bool
     was_cut_short: bool
+    residual: float
+    trusts_a_channel: bool  # an identified source is a channel of X, as it stands
 
 
 def summarise(findings: Findings) -> str:
@@ -48,11 +51,28 @@ def summarise(findings: Findings) -> str:
         Verdict.UNIDENTIFIED: _unidentified,
     }[findings.verdict]
     verdict, reason, advice = write(findings)
+    if findings.verdict != Verdict.UNIDENTIFIED:
+        advice = _warning(findings) or advice
     if findings.status in _LIMITS:
         if findings.verdict != Verdict.EXACT:
             return f"{verdict} {reason} {_LIMITS[findings.status]}, so a longer run may do better."
         advice = f"{_LIMITS[findings.status]}, but the zeros it found settle the answer."
     return f"{verdict} {reason} {advice}"
+
+
+def _warning(findings: Findings) -> str | None:
+    """What could make a trusted answer mean less than it seems to."""
+    if findings.residual > _MUCH_LEFT:
+        return (
+            f"This rank leaves a residual of {findings.residual:.0%}, and any source left out "
+            "leaks into these, so compare with a higher rank."
+        )
+    if findings.trusts_a_channel:
+        return (
+            "At least one of them is just a channel of X, which means nothing if the zeros in X "
+            "stand for missing or clipped values."
+        )
+    return None
 
 
 def _exact(findings: Findings) -> tuple[str, str, str]:
