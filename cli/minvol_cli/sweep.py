@@ -1,7 +1,6 @@
 """`minvol sweep`: the paper's Monte Carlo experiment, here or on a server."""
 
 import os
-import tempfile
 from collections.abc import Callable
 from functools import partial
 from itertools import groupby
@@ -13,6 +12,7 @@ import typer
 import minvol
 from minvol import InputError
 from minvol.sweeps import Point, Sweep, SweepOptions, SweepSpec, parse_axis, sweep
+from minvol_cli.destinations import check_folder, check_new_folder
 from minvol_cli.flags import with_flags
 from minvol_cli.terminal import ShowProgress, progress_bar, reported_errors
 from minvol_client import Client
@@ -63,6 +63,8 @@ def run(
         spec = _spec(arguments, solver_seed)
         for path in output or ():
             _check_output(path)
+        if plots:
+            check_new_folder(plots)
         with progress_bar() as show:
             result = _on_server(url, spec, show) if url else _here(spec, workers or _cores(), show)
         for path in output or ():
@@ -80,13 +82,9 @@ def _spec(flags: dict[str, Any], solver_seed: int) -> SweepSpec:
 
 
 def _check_output(path: Path) -> None:
-    """Before the sweep, so that its result has somewhere to go."""
     if path.suffix.lower() not in _WRITERS or path.is_dir():
         raise InputError(f"--output must be a file in {', '.join(_WRITERS)}, unlike {path}.")
-    try:
-        tempfile.TemporaryFile(dir=path.parent).close()
-    except OSError as error:
-        raise InputError(f"Cannot write in {path.parent}: {error.strerror}.") from None
+    check_folder(path.parent)
 
 
 def _cores() -> int:

@@ -11,6 +11,7 @@ from minvol_cli.sweep import app
         (["--method", "ica"], "'auto' or 'ladmm'"),
         (["-o", "cells.xlsx"], ".csv"),
         (["-o", "no/such/folder/cells.csv"], "Cannot write"),
+        (["--plots", f"{__file__}/plots"], "Cannot write"),
     ],
 )
 def test_a_bad_flag_is_refused_before_any_work(flags, cause):
