@@ -147,6 +147,7 @@ def test_an_impossible_sweep_is_refused(arguments, cause):
         ("5, 10 40,", [5, 10, 40]),
         ("0.1,0.2,...,0.9", SweepSpec().p),
         ("50, 100, 200 … 500, 1e3", [50, 100, 200, 300, 400, 500, 1000]),
+        ("100,200, ..., 400", [100, 200, 300, 400]),
         ("9,6,...,3", [9, 6, 3]),
     ],
 )
@@ -162,6 +163,9 @@ def test_an_axis_reads_as_people_type_it(text, values):
         ("1,2,...,nan", "such as"),
         ("100,...,1000", "two different values"),
         ("1,3,...,8", "miss 8"),
+        ("5,500, 10,500", "inside a number"),
+        ("500,1,000", "inside a number"),
+        ("0,3", "inside a number"),
         ("1,2,...,1e15", "more than 1,000"),
     ],
 )
