@@ -7,15 +7,15 @@ from matplotlib.figure import Figure
 from minvol import Factorization
 from minvol.arrays import Array
 from minvol_plots.style import INK, label_positions, new_figure, show_phase, show_values
+from minvol_plots.units import comparable
 
 _MOST_CHANNEL_LABELS = 100
-_MIXED_UNITS = 1e3  # channels this far apart in size, with none between, are in other units
 _FLAT = 1e-3  # of an atom's peak: the phase of anything smaller is not worth a colour
 
 
 def draw(fit: Factorization) -> Figure:
     d, k = fit.A.shape
-    atoms, rescaled = _comparable(fit.A)
+    atoms, rescaled = comparable(fit.A)
     is_complex = np.iscomplexobj(atoms)
     title = "Atoms: how each component shows in each channel"
     height = 2.6 + min(max(0.22 * d, 1.6), max(0.115 * min(d, _MOST_CHANNEL_LABELS), 6))
@@ -38,16 +38,6 @@ def draw(fit: Factorization) -> Figure:
     panels[0].tick_params("y", labelsize=7 if names and d > 36 else 10)
     panels[0].set_ylabel("channel")
     return figure
-
-
-def _comparable(A: Array) -> tuple[Array, bool]:
-    """A with each atom's peak at 1, and whether mixed units called for scaling channels first."""
-    peaks = np.abs(A).max(axis=1)
-    sizes = np.sort(peaks[peaks > 0])
-    rescaled = bool(np.any(sizes[1:] > _MIXED_UNITS * sizes[:-1]))
-    if rescaled:
-        A = A / np.where(peaks > 0, peaks, 1)[:, None]
-    return A / np.abs(A).max(axis=0), rescaled
 
 
 def _write_values(axes: Axes, values: Array, dark_above: float) -> None:

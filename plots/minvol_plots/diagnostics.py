@@ -12,7 +12,7 @@ from minvol.diagnostics.report import STABLE_FROM
 from minvol_plots.style import BLUE, MUTED, VERMILION, label_positions, new_figure
 
 _PANELS = {
-    "density": "Density: the share of samples in which it is active (lower is sparser)",
+    "density": "Density: the share of samples in which it is not exactly zero (100% with noise)",
     "margin": "Margin: above 0, it is a sharp local optimum",
     "stability": f"Stability: agreement between separate parts of the data ({STABLE_FROM} to pass)",
     "energy_share": "Energy: its share of the signal",

@@ -15,7 +15,7 @@ from tests.web.browser import chromium, sign_in
 expect.set_options(timeout=30_000)
 
 TRUTH = minvol.simulate(4, 600)
-NAMES = ["Fp1", "<img src=x onerror=alert(1)>", "C3", "EOG"]
+NAMES = ["Fp1", "<img src=x onerror=alert(1)>", "C3" * 60, "EOG" * 40]
 CSV = "\n".join(",".join(map(str, row)) for row in [NAMES, *TRUTH.X.T])
 
 
@@ -77,6 +77,7 @@ def test_sign_in_upload_meet_a_bad_files_message_see_the_result_and_download_it(
     press(page, "Factorize")
     expect(page.locator("#layout-error")).to_contain_text("layout=rows")
     assert fits_a_phone(page)
+    page.set_viewport_size({"width": 1200, "height": 800})
     page.get_by_label("Samples are").select_option("rows")
     press(page, "Factorize")  # the file is still chosen
 
@@ -87,6 +88,8 @@ def test_sign_in_upload_meet_a_bad_files_message_see_the_result_and_download_it(
     strongest = {NAMES[channel] for channel in np.abs(TRUTH.A).argmax(axis=0)}
     assert NAMES[1] in strongest == set(page.locator("tbody td:nth-child(3)").all_inner_texts())
     page.wait_for_load_state()
+    for part in page.locator(".scroll, pre").all():  # long names hide no figure
+        assert part.evaluate("part => part.scrollWidth <= part.clientWidth")
     widths = page.locator("figure img").evaluate_all("all => all.map(img => img.naturalWidth)")
     assert len(widths) == 4
     assert all(widths)

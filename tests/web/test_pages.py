@@ -186,6 +186,13 @@ def test_an_answer_that_cannot_be_trusted_says_so(visit, arguments, words):
     assert words in visit.text_of(visit.api.run("/v1/simulations", json=TINY | arguments))
 
 
+def test_the_strongest_channel_is_not_just_the_one_in_the_smallest_unit(visit):
+    X = [[1e6, 2e5], [0.1, 1]] @ minvol.simulate(2, 200).S
+    job = visit.api.run("/v1/factorizations", json={"X": X.tolist()})
+    cells = re.findall('class="words name">(.*?)<', visit.get(f"/ui/jobs/{job['id']}").text)
+    assert sorted(cells) == ["0", "1"]
+
+
 def test_a_failed_job_gives_its_cause(visit):
     job = visit.api.finished(visit.api.post("/v1/factorizations", json={"X": [[1.5] * 9] * 2}))
     assert f"The job failed {job['error']['message']}" in visit.text_of(job)

@@ -16,6 +16,7 @@ from minvol_api.sweeps import cells_so_far
 from minvol_api.views import JobView
 from minvol_jobs.errors import WrongState
 from minvol_jobs.job import Job, Kind, State
+from minvol_plots.units import comparable
 
 router = APIRouter(prefix="/ui/jobs", route_class=PageRoute)
 
@@ -60,7 +61,8 @@ def _contents(service: Service, job: Job) -> tuple[str, dict[str, Any]]:
         return "job_diagnosis.html", {"result": load_result(service, job)[0]}
     result, arrays = load_result(service, job, ["A"])
     names = result["channel_names"] or range(len(arrays["A"]))
-    strongest = [names[channel] for channel in np.abs(arrays["A"]).argmax(axis=0)]
+    atoms, _ = comparable(arrays["A"])
+    strongest = [names[channel] for channel in np.abs(atoms).argmax(axis=0)]
     return "job_factorization.html", {"result": result, "strongest": strongest}
 
 
