@@ -7,7 +7,7 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.errors import InputError
-from minvol.linalg import complement, unit_rows
+from minvol.linalg import complement, triangle, unit_rows
 from minvol.monitor import Run
 from minvol.prepare.frame import Frame
 from minvol.prepare.view import View, even_out, sample_view, whole_view
@@ -136,18 +136,26 @@ class Attempt:
             return
         if view := even_out(judge.view, self._run, longest=0.1):
             with suppress(np.linalg.LinAlgError):
-                W, judge = view.inward(self.W), Judge(view, self._zero)
+                W, judge = view.inward(self.W), Judge(view, self._zero, self._run.team)
                 W, tolerances = search(
-                    judge, W, self.tolerances, _is_plainly_noisy(view, W), self._run
+                    judge, W, self.tolerances, self.is_plainly_noisy(), self._run
                 )
                 self._adopt(judge, W, tolerances * self.free)
+
+    def is_plainly_noisy(self) -> bool:
+        """Whether no row has snapped, though most are clearly sparse on an ample sample."""
+        judge = self.judge()
+        if self.exact_rows or judge is None or judge.view.Z.shape[1] < 20 * self.frame.size:
+            return False
+        moduli = np.abs(judge.view.inward(self.W) @ judge.view.Z[:, : 20 * self.frame.size])
+        return bool(np.mean(np.median(moduli, axis=1) < 0.5 * moduli.mean(axis=1)) > 0.7)
 
     def judge(self, wide: bool = False) -> Judge | None:
         """On a sample that is ample for easy data or, if `wide`, on as many as memory allows."""
         count = self._sample_size(wide)
         if count not in self._judges:
             view = sample_view(self.frame, self._zero, count, self._run)
-            self._judges[count] = None if view is None else Judge(view, self._zero)
+            self._judges[count] = None if view is None else Judge(view, self._zero, self._run.team)
         return self._judges[count]
 
     def _sample_size(self, wide: bool) -> int:
@@ -171,11 +179,4 @@ class Attempt:
 
 
 def _is_singular(rows: Array, below: float = 1e-5) -> bool:
-    return bool(np.linalg.svd(unit_rows(rows), compute_uv=False)[-1] < below)
-
-
-def _is_plainly_noisy(view: View, W: Array) -> bool:
-    """Whether most rows are clearly sparse on ample samples: exact zeros would have snapped."""
-    moduli = np.abs(W @ view.Z)
-    is_peaked = np.median(moduli, axis=1) < 0.5 * moduli.mean(axis=1)
-    return bool(moduli.shape[1] >= 20 * len(W) and is_peaked.mean() > 0.7)
+    return bool(np.abs(triangle(unit_rows(rows).T).diagonal()).min() < below)

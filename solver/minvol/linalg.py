@@ -42,7 +42,9 @@ def nearest_orthonormal(rows: Array) -> Array:
     """The polar factor of unit rows, to about five digits."""
     M, identity = rows.copy(), np.eye(len(rows), dtype=np.float32)
     gram = M @ adjoint(M)
-    if (bound := float(np.abs(gram).sum(axis=1).max())) > 2.5:
+    # The steps converge if no eigenvalue of the Gram matrix is above 3.
+    bound = float(min(np.abs(gram).sum(axis=1).max(), 1 + np.linalg.norm(gram - identity)))
+    if bound > 2.5:
         M, gram = M * (2.5 / bound) ** 0.5, gram * (2.5 / bound)
     # Newton-Schulz steps are matrix products, several times quicker than a decomposition.
     for _ in range(12):

@@ -66,7 +66,9 @@ class _Contest:
         init = self._options.init
         exact = self._start_afresh() if init is None else self._start_at(init)
         if exact is None and not self._plain.sample_is_whole:
-            exact = self._try([self.leader()], self._descend_on_all, _NARROW, wide=True)
+            leader = self.leader()
+            threshold = None if leader.is_plainly_noisy() else _NARROW
+            exact = self._try([leader], self._descend_on_all, threshold, wide=True)
         return exact or self._search()
 
     def _start_afresh(self) -> Attempt | None:
@@ -98,8 +100,9 @@ class _Contest:
         return exact
 
     def _descend_on_all(self, attempt: Attempt) -> None:
-        # Wide smoothing would undo the progress that a good given start has made.
-        attempt.descend(_WIDTHS[-1:] if attempt in self._resumed else _WIDTHS, 1e-5, whole=True)
+        # Wide smoothing frees real data from the sample's minimum, but undoes a good given start.
+        widths = _WIDTHS[-1:] if attempt in self._resumed else (1.0, *_WIDTHS)
+        attempt.descend(widths, settled=3e-6, whole=True)
 
     def _search(self) -> Attempt | None:
         if not self._snaps:

@@ -89,7 +89,10 @@ def sample_view(frame: Frame, zero: ZeroLevel, count: int, run: Run) -> View | N
     """About `count` nonzero samples, evened out. None if they miss a direction."""
     chosen = np.sort(run.rng.choice(frame.n, count, replace=False, shuffle=False))
     view = _gather(frame, zero, chosen, np.full(count, frame.n / count), run)
-    if count < frame.n and np.linalg.eigvalsh(_gram(view.Z, run))[0] < _FAIR_POWER * count:
+    if (
+        count < frame.n
+        and np.linalg.eigvalsh(_gram(view.Z, view.shrink, run))[0] < _FAIR_POWER * count
+    ):
         # A rare source shows in few samples, which whitening makes the longest.
         lengths = run.team.over_columns(
             lambda at: squared(frame.coordinates(frame.read(at))).sum(axis=0),
@@ -103,13 +106,17 @@ def sample_view(frame: Frame, zero: ZeroLevel, count: int, run: Run) -> View | N
 
 
 def _gather(frame: Frame, zero: ZeroLevel, chosen: Array, weights: Array, run: Run) -> View:
-    def read(columns: slice) -> tuple[Array, Array, Array]:
-        samples = frame.read(chosen[columns])
-        return frame.coordinates(samples), zero.sizes(samples), np.asarray(samples.any(axis=0))
+    Z = np.empty((frame.size, len(chosen)), frame.whitener.dtype)
+    sizes, lengths = np.empty((2, len(chosen)))
+    is_recorded = np.empty(len(chosen), bool)
 
-    blocks = run.team.over_columns(read, (len(frame.origin), len(chosen)))
-    Z, sizes, is_recorded = (np.hstack(part) for part in zip(*blocks, strict=True))
-    lengths = np.einsum("ij,ij->j", Z.conj(), Z).real
+    def read(at: slice) -> None:
+        samples = frame.read(chosen[at])
+        Z[:, at] = block = frame.coordinates(samples)
+        sizes[at], lengths[at] = zero.sizes(samples), squared(block).sum(axis=0)
+        is_recorded[at] = samples.any(axis=0)
+
+    run.team.over_columns(read, (len(frame.origin), len(chosen)))
     kept = lengths > _NEGLIGIBLE * frame.size
     is_whole = len(chosen) == frame.n
     if frame.has_offset and squared(frame.whitener @ frame.origin).sum() > _OFF_CENTRE:
@@ -143,14 +150,13 @@ def _even_once(view: View, run: Run, longest: float) -> tuple[View | None, bool]
     lengths = np.sqrt(np.einsum("ij,ij->j", view.Z.conj(), view.Z).real)
     shrink = np.minimum(1, longest * middle(lengths) / lengths)
     shrink /= np.sqrt(np.mean((shrink * lengths) ** 2) / len(view.Z))
-    Z = view.Z * shrink
-    values, vectors = np.linalg.eigh(_gram(Z, run) / len(shrink))
+    values, vectors = np.linalg.eigh(_gram(view.Z, shrink, run) / len(shrink))
     if values[0] < 1e-14 * values[-1]:
         return None, False
-    whitener = adjoint(vectors / np.sqrt(values))
+    whitener, Z = adjoint(vectors / np.sqrt(values)), np.empty_like(view.Z)
 
     def whiten(at: slice) -> None:
-        Z[:, at] = whitener @ Z[:, at]
+        np.multiply(whitener @ view.Z[:, at], shrink[at], out=Z[:, at])
 
     run.team.over_columns(whiten, Z.shape)
     evened = replace(
@@ -164,5 +170,9 @@ def _even_once(view: View, run: Run, longest: float) -> tuple[View | None, bool]
     return evened, bool(shrink.min() > 0.7 * shrink.max() or values[-1] < 2.5 * values[0])
 
 
-def _gram(Z: Array, run: Run) -> Array:
-    return run.team.sum_columns(lambda at: Z[:, at] @ adjoint(Z[:, at]), Z.shape)
+def _gram(Z: Array, scales: Array, run: Run) -> Array:
+    def gram_of(at: slice) -> Array:
+        block = Z[:, at] * scales[at]
+        return np.asarray(block @ adjoint(block))
+
+    return run.team.sum_columns(gram_of, Z.shape)

@@ -13,6 +13,7 @@ from minvol.arrays import Array
 from minvol.linalg import adjoint, gaussian, middle, single, squared, unit_rows
 from minvol.prepare.view import View
 from minvol.prepare.zero_level import ZeroLevel
+from minvol.threads import Team
 
 _COARSEST = 1e-3  # of a row's mean modulus. Above this, rounding is treated as noise
 _NEAR = 4.0
@@ -23,8 +24,8 @@ _MOST_LEVERAGE = 1 - 1e-7
 class Judge:
     """Tests rows of a W that applies to one view."""
 
-    def __init__(self, view: View, zero: ZeroLevel) -> None:
-        self.view, self._zero = view, zero
+    def __init__(self, view: View, zero: ZeroLevel, team: Team) -> None:
+        self.view, self._zero, self._team = view, zero, team
         self._size = middle(view.sizes)
 
     def floors(self, W: Array) -> Array:
@@ -58,8 +59,11 @@ class Judge:
     def zeros(self, W: Array, rows: Array, finest: float = 0.0) -> tuple[Array, Array]:
         """The tolerances of the rows with too many zeros for chance, and where those zeros are."""
         evidence, gains = self._evidence, self._gains(W[rows])
-        moduli = np.abs(W[rows] @ self.view.Z)
-        moduli /= self.view.sizes
+        view, chosen, moduli = self.view, W[rows], np.empty((len(rows), len(evidence)))
+        self._team.over_columns(
+            lambda at: np.divide(np.abs(chosen @ view.Z[:, at]), view.sizes[at], out=moduli[:, at]),
+            view.Z.shape,
+        )
         if not evidence.all():
             moduli = moduli[:, evidence]
         means = moduli.mean(axis=1)
