@@ -184,7 +184,7 @@ class _Form:
                 raise InputError("The form has two files. Send one a request.", "file")
             self._has_file = True
             filename = parameters.get(b"filename", b"").decode(errors="replace")
-            self.body.filename = filename[-255:] or None
+            self.body.filename = filename.replace("%22", '"')[-255:] or None  # as forms escape it
 
     def _on_part_data(self, data: bytes, start: int, end: int) -> None:
         if self._is_file:

@@ -102,3 +102,8 @@ def test_a_fault_that_only_the_solver_sees_fails_the_job_once(api):
     reply = api.get(job["links"]["result"])
     assert reply.status_code == 409
     assert job["error"]["message"] in reply.json()["detail"]
+
+
+def test_a_file_keeps_its_name(api):
+    file = ('the "best" 5%.npy', npy(minvol.simulate(3, 100).X))
+    assert api.run("/v1/factorizations", files={"file": file})["input"]["filename"] == file[0]
