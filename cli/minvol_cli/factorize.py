@@ -14,6 +14,7 @@ import typer
 import minvol
 from minvol import Factorization, InputError
 from minvol.arrays import Array
+from minvol_cli.destinations import check_folder, check_new_folder
 from minvol_cli.flags import with_flags
 from minvol_cli.report import print_json, print_report
 from minvol_cli.terminal import ExitCode, ShowProgress, progress_bar, reported_errors
@@ -68,6 +69,8 @@ def factorize(
         if FactorizeOptions.parse(**arguments).diagnostics == "none" and require:
             raise InputError("--require needs a verdict, so leave out --diagnostics none.")
         _check_output(output, file)
+        if plots:
+            check_new_folder(plots)
         with _as_regular_file(file) as path, progress_bar() as show:
             description, arrays = (
                 _on_server(url, path, arguments, show) if url else _here(path, arguments, show)
@@ -106,10 +109,7 @@ def _check_output(output: Path | None, file: Path) -> None:
         raise InputError(f"--output must be a file that ends in .npz or .mat, unlike {output}.")
     if output.exists() and file.exists() and output.samefile(file):
         raise InputError(f"The result would replace the input, {file}. Give another --output.")
-    try:
-        tempfile.TemporaryFile(dir=output.parent).close()
-    except OSError as error:
-        raise InputError(f"Cannot write in {output.parent}: {error.strerror}.") from None
+    check_folder(output.parent)
 
 
 @contextmanager

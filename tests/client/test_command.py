@@ -71,6 +71,7 @@ def test_json_from_a_pipe(factorize):
         ([*READ, "--rank", "many"], "rank"),
         ([*READ, "-o", "fit.txt"], ".npz or .mat"),
         ([*READ, "-o", "absent/fit.npz"], "Cannot write in absent"),
+        ([*READ, "--plots", f"{READ[0]}/plots"], "Cannot write in"),
     ],
 )
 def test_bad_input_exits_with_2(factorize, arguments, message):
