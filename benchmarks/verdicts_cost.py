@@ -1,13 +1,10 @@
 """What the standard diagnostics cost beside the solve, timed within the same call.
 
-python benchmarks/verdicts_cost.py [--memory]
+python benchmarks/verdicts_cost.py
 
-The allowance is 3 times the solve plus 0.25 s. With --memory, it gives instead the peak memory
-of a solve with diagnostics at 64 x 1,000,000, against 6 times X plus 400 MB.
+The allowance is 3 times the solve plus 0.25 s.
 """
 
-import argparse
-import resource
 import time
 
 import numpy as np
@@ -64,25 +61,6 @@ def time_cases():
         )
 
 
-def measure_memory():
-    X = minvol.simulate(64, 1_000_000).X
-    solve, checks, silence, fit = timed(X)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    print(f"{fit.diagnostics.verdict}: solve {solve:.1f} s, diagnostics {checks:.1f} s")
-    print(f"longest silence {silence:.2f} s")
-    print(f"peak {peak / 1e6:,.0f} MB of {6 * X.nbytes / 1e6 + 400:,.0f} MB")
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--memory", action="store_true")
-    arguments = parser.parse_args()
-    minvol.warm_up()
-    if arguments.memory:
-        measure_memory()
-    else:
-        time_cases()
-
-
 if __name__ == "__main__":
-    main()
+    minvol.warm_up()
+    time_cases()

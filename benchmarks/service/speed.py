@@ -65,7 +65,8 @@ def throughput(new_server, duration=10, callers=6):
 
 def scaling(new_server, count=24):
     """The same batch on one `minvol worker` and then on two."""
-    batch = [{"k": 48, "n": 12_000, "seed": seed} for seed in range(count)]
+    # Small and hard, so that the time goes to solving and not to storing arrays.
+    batch = [{"k": 20, "n": 500, "p": 0.9, "seed": seed} for seed in range(count)]
 
     def run_batch():
         jobs = [api.post("/v1/simulations", json=body).json() for body in batch]
