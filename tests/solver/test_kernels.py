@@ -1,5 +1,6 @@
 """Each kernel against plain NumPy."""
 
+import os
 import subprocess
 import sys
 
@@ -8,7 +9,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import minvol
 from minvol.kernels.projection import project_rows
 from minvol.kernels.reweighting import reweight, solve_rows
 from minvol.kernels.smoothing import pair_norms, smooth_sign
@@ -132,18 +132,28 @@ def test_solve_rows(field):
     np.testing.assert_allclose(atoms.T, np.linalg.inv(expected))
 
 
-def test_a_second_process_compiles_nothing():
-    minvol.warm_up()
+def test_a_second_process_compiles_nothing_and_gets_the_same_bits(tmp_path):
     program = """
+import hashlib
 import minvol
 from minvol.kernels.jit import _KERNELS
-assert minvol.kernels_cached()
+print(minvol.kernels_cached())
 minvol.warm_up()
 warm = sum(len(kernel.signatures) for kernel in _KERNELS)
+answers = hashlib.sha256()
 for field in ("real", "complex"):
     for arguments in ({"p": 0.8, "n": 100}, {"snr_db": 20, "n": 3000}):
-        minvol.factorize(minvol.simulate(6, field=field, **arguments).X + 1)
+        fit = minvol.factorize(minvol.simulate(6, field=field, **arguments).X + 1)
+        answers.update(fit.A.tobytes() + fit.S.tobytes())
 assert sum(len(kernel.signatures) for kernel in _KERNELS) == warm, "warm_up left a kernel out"
-assert not any(kernel.stats.cache_misses for kernel in _KERNELS)
+print(any(kernel.stats.cache_misses for kernel in _KERNELS), answers.hexdigest())
 """
-    subprocess.run([sys.executable, "-c", program], check=True)
+
+    def run():
+        empty_at_first = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+        command = [sys.executable, "-c", program]
+        return subprocess.check_output(command, env=empty_at_first, text=True).split()
+
+    was_cached, compiled, answers = run()
+    assert (was_cached, compiled) == ("False", "True")
+    assert run() == ["True", "False", answers]

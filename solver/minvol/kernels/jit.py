@@ -21,6 +21,15 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
+def inlined(function: Function) -> Function:
+    """A part of a kernel. Kernels do not call each other.
+
+    A callee would be optimised twice, alone and inside its caller, with its sums in two orders.
+    The process that compiled it would then round differently from those that load the cache.
+    """
+    return cast(Function, numba.njit(inline="always")(function))
+
+
 def all_cached() -> bool:
     """Whether every kernel has been compiled to disk since its source last changed."""
     # Numba has no public way to ask without compiling. A stale index loads as empty.

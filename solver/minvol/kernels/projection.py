@@ -3,10 +3,10 @@
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.kernels.jit import kernel
+from minvol.kernels.jit import inlined, kernel
 
 
-@kernel
+@inlined
 def l1_threshold(moduli: Array, radius: float, guess: float) -> float:
     """The t >= 0 by which to shrink the moduli so that they sum to at most `radius`.
 
