@@ -14,6 +14,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from sqlite3 import OperationalError, connect
 
 import httpx
@@ -68,10 +69,27 @@ class Faults:
             except OperationalError:
                 return False
 
+    def _until_a_job_is_retried(self, reason, strike):
+        """Strikes again if the job's commit was already on its way to the database."""
+        retries = partial(self.server.metric, "minvol_retries_total", reason=reason)
+        before = retries()
+
+        def costs_a_run():
+            child, row = self._caught_in_a_job()
+            strike(child)
+            is_held = lambda other: (other.id, other.run) == (row.id, row.run)  # noqa: E731
+            until(lambda: not any(map(is_held, self.server.running())), 120, "the lease to end")
+            self.worker.signal_all(signal.SIGCONT)
+            return retries() > before
+
+        until(costs_a_run, 120, f"a retry as {reason}")
+
     def kill_pool_child(self):
-        child, _ = self._caught_in_a_job()
-        child.kill()
-        self.worker.signal_all(signal.SIGCONT)
+        def strike(child):
+            child.kill()
+            self.worker.signal_all(signal.SIGCONT)
+
+        self._until_a_job_is_retried("process_died", strike)
 
     def kill_idle_children(self):
         until(lambda: not self.server.running(), 120, "an idle moment")
@@ -86,10 +104,7 @@ class Faults:
         self.worker.start()
 
     def freeze_worker(self):
-        _, row = self._caught_in_a_job()
-        is_ours = lambda other: (other.id, other.run) == (row.id, row.run)  # noqa: E731
-        until(lambda: not any(map(is_ours, self.server.running())), 120, "the lease to be taken")
-        self.worker.signal_all(signal.SIGCONT)
+        self._until_a_job_is_retried("lease_expired", lambda _: None)
 
     def _child_of_serve(self, command):
         def find():
