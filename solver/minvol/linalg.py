@@ -7,7 +7,8 @@ from minvol.arrays import Array
 
 
 def adjoint(M: Array) -> Array:
-    return M.conj().T if M.dtype.kind == "c" else M.T
+    """The conjugate transpose of a matrix, or of each matrix in a stack."""
+    return M.conj().mT if M.dtype.kind == "c" else M.mT
 
 
 def squared(M: Array) -> Array:

@@ -8,12 +8,12 @@ from minvol.arrays import Array
 from minvol.diagnostics.effort import AFTER_A_SOLVE, THOROUGH, Effort, Pace, Tick
 from minvol.diagnostics.exact import Exactness, check_exactness
 from minvol.diagnostics.local import measure_sharpness
-from minvol.diagnostics.numerics import adjoint
 from minvol.diagnostics.report import Component, Diagnostics, Evidence, Verdict
 from minvol.diagnostics.samples import Pool
 from minvol.diagnostics.scattered import check_scattered
 from minvol.diagnostics.stability import Stability, check_stability
 from minvol.diagnostics.summary import Findings, summarise
+from minvol.linalg import adjoint
 from minvol.options import DiagnosticsLevel
 from minvol.scoring import RECOVERED_BELOW
 

@@ -16,7 +16,8 @@ import numpy as np
 from scipy.special import ellipe, spence
 
 from minvol.arrays import Array
-from minvol.diagnostics.numerics import TINY, lengths, squared
+from minvol.diagnostics.numerics import TINY, lengths
+from minvol.linalg import squared
 
 _FALSE_ALARM = 0.05
 _LEAST_FALL = 0.02  # how far l1 / l2 must fall below a Gaussian's, however many samples

@@ -11,7 +11,8 @@ on which mu falls to 0. Every array has one problem in each row.
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.diagnostics.numerics import TINY, adjoint, apply, lengths, squared
+from minvol.diagnostics.numerics import TINY, apply, lengths
+from minvol.linalg import adjoint, squared
 
 _TO_BOUNDARY = 0.95
 _RIDGE = 1e-15

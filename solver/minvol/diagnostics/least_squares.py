@@ -9,7 +9,8 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.diagnostics.effort import Pace, column_blocks
-from minvol.diagnostics.numerics import TINY, adjoint, lengths, spread
+from minvol.diagnostics.numerics import TINY, lengths, spread
+from minvol.linalg import adjoint
 
 _MAX_STEPS = 15
 _CHARGE = 0.02  # the steps end once the leftover costs this little margin

@@ -13,8 +13,9 @@ from minvol.arrays import Array
 from minvol.diagnostics.effort import AFTER_A_SOLVE, Effort, Pace, column_blocks
 from minvol.diagnostics.least_squares import least_squares_margins
 from minvol.diagnostics.margins import FLAT_BELOW, bound_margins, step_work
-from minvol.diagnostics.numerics import adjoint, gather
+from minvol.diagnostics.numerics import gather
 from minvol.diagnostics.report import Local, LocalStatus
+from minvol.linalg import adjoint
 
 _BUDGET = 2e9  # in the units of `step_work`
 _BUDGET_IN_STEPS = 20  # more, for a large S: this many steps on one row

@@ -16,7 +16,8 @@ import numpy as np
 from minvol.arrays import Array
 from minvol.diagnostics.effort import Pace
 from minvol.diagnostics.interior_point import InteriorPoint
-from minvol.diagnostics.numerics import TINY, adjoint, apply, lengths
+from minvol.diagnostics.numerics import TINY, apply, lengths
+from minvol.linalg import adjoint
 
 FLAT_BELOW = 1e-8  # a margin this small is rounding error: the row is not sharp
 _ROUNDING = 1e-9

@@ -7,19 +7,9 @@ from minvol.arrays import Array
 TINY = 1e-150  # a floor for divisors whose square is still a normal number
 
 
-def adjoint(M: Array) -> Array:
-    """The conjugate transpose of a matrix, or of each matrix in a stack."""
-    return (M.conj() if np.iscomplexobj(M) else M).swapaxes(-1, -2)
-
-
 def apply(matrices: Array, vectors: Array) -> Array:
     """Each matrix of a stack times its own vector."""
     return np.asarray((matrices @ vectors[:, :, None])[:, :, 0])
-
-
-def squared(M: Array) -> Array:
-    """The squared moduli."""
-    return np.asarray(M.real**2 + M.imag**2 if np.iscomplexobj(M) else M * M)
 
 
 def lengths(M: Array, axis: int) -> Array:

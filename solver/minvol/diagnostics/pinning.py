@@ -4,7 +4,8 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.diagnostics.effort import Pace
-from minvol.diagnostics.numerics import TINY, adjoint, gather, lengths, spread, squared
+from minvol.diagnostics.numerics import TINY, gather, lengths, spread
+from minvol.linalg import adjoint, squared
 
 _LEVEL_IN_DEVIATIONS = 10  # `precision` bounds the rounding error, whose deviation is less
 # Rows that fail on a few zeros get more, within this many multiplications plus those of a test

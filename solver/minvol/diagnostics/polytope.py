@@ -16,8 +16,9 @@ from scipy.spatial import HalfspaceIntersection, QhullError
 
 from minvol.arrays import Array
 from minvol.diagnostics.effort import Pace, column_blocks
-from minvol.diagnostics.numerics import adjoint, lengths
+from minvol.diagnostics.numerics import lengths
 from minvol.diagnostics.witness import radii
+from minvol.linalg import adjoint
 
 TOLERANCE = 1e-9  # radii this close count as equal
 AXIS_TOLERANCE = 1e-7  # and a vertex this close to an axis counts as the axis

@@ -10,7 +10,8 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.diagnostics.effort import Pace, column_blocks
-from minvol.diagnostics.numerics import gaussian, lengths, spread, squared
+from minvol.diagnostics.numerics import gaussian, lengths, spread
+from minvol.linalg import squared
 
 _KEYS = 3
 _KEPT_PER_ROW = 32

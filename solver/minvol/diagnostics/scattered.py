@@ -5,10 +5,11 @@ import numpy as np
 from minvol.arrays import Array
 from minvol.diagnostics.effort import Effort, Pace, column_blocks
 from minvol.diagnostics.local import Sharpness
-from minvol.diagnostics.numerics import adjoint, lengths
+from minvol.diagnostics.numerics import lengths
 from minvol.diagnostics.polytope import TOLERANCE, dimensions, enclose
 from minvol.diagnostics.report import LocalStatus, Scattered, ScatteredStatus
 from minvol.diagnostics.witness import radii, search_witness
+from minvol.linalg import adjoint
 
 
 def check_scattered(

@@ -13,9 +13,10 @@ from scipy.optimize import linear_sum_assignment
 from minvol.arrays import Array
 from minvol.diagnostics.effort import Pace, column_blocks
 from minvol.diagnostics.held_out import judge_rows, score_rows
-from minvol.diagnostics.numerics import adjoint, gaussian, lengths
+from minvol.diagnostics.numerics import gaussian, lengths
 from minvol.diagnostics.report import STABLE_FROM, Evidence
 from minvol.errors import InputError
+from minvol.linalg import adjoint
 from minvol.unmix import unmix
 
 _BLOCKS = 16

@@ -7,7 +7,8 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.diagnostics.effort import Effort, Pace, column_blocks
-from minvol.diagnostics.numerics import TINY, adjoint, gaussian, lengths, squared
+from minvol.diagnostics.numerics import TINY, gaussian, lengths
+from minvol.linalg import adjoint, squared
 
 _STARTS = 8  # of each kind
 _STEPS = 24
