@@ -1,7 +1,6 @@
 """The commands in the README and the docs, run as they stand against a real server."""
 
 import re
-import shutil
 import subprocess
 
 import numpy as np
@@ -10,6 +9,7 @@ from scipy.io import loadmat
 
 from minvol_formats import FileOptions, load
 from tests.docs.conftest import ROOT
+from tests.support.programs import do_without, require_program
 
 BLOCK = re.compile(r"(<!-- not run.*-->\n+)?```(\w+)\n((?s:.*?))```")
 # The test's own environment and server stand in for these.
@@ -27,8 +27,7 @@ def blocks(page, *languages):
 @pytest.fixture
 def follow(run, server, tmp_path):
     """Runs a page's shell blocks in one shell, with its Python blocks in their places."""
-    if not shutil.which("curl"):
-        pytest.skip("curl is not installed")
+    require_program("curl")
 
     def follow(page):
         script = ['curl() { command curl --fail "${@/--fail-with-body/-s}"; }']
@@ -69,9 +68,9 @@ def test_python_and_curl_recipes(follow, tmp_path):
 )
 def test_recipes_in_other_languages(run, tmp_path, language, command, probe):
     """Each ends by checking that A S + b is X."""
-    absent = not shutil.which(command[0])
-    if absent or subprocess.run([*command, probe], capture_output=True).returncode:
-        pytest.skip(f"{command[0]} is not installed with what the recipe needs")
+    require_program(command[0])
+    if subprocess.run([*command, probe], capture_output=True).returncode:
+        do_without(f"{command[0]} lacks a package that the recipe needs")
     [(_, code)] = blocks("docs/recipes.md", language)
     (tmp_path / "recipe").write_text(code)
     assert run(*command, "source('recipe')").strip()

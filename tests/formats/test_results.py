@@ -2,7 +2,6 @@
 
 import io
 import json
-import shutil
 import subprocess
 
 import numpy as np
@@ -13,6 +12,7 @@ from minvol import InputError
 from minvol_formats import load_result, result_chunks
 from minvol_formats.grid import Grid
 from tests.formats.writers import saved
+from tests.support.programs import require_program
 
 DESCRIPTION = {
     "names": ["µV 1", "脳", "", 3],
@@ -33,14 +33,13 @@ def test_scipy_reads_the_mat():
     assert found["seed"] == 2**53 - 1
 
 
-@pytest.mark.skipif(not shutil.which("octave-cli"), reason="Octave is not installed")
 def test_octave_reads_the_mat(tmp_path):
     (tmp_path / "fit.mat").write_bytes(MAT)
     script = (
         "load fit.mat; assert(b, [0; 1; 2]); assert(nested.rows(1).ok, true); "
         "printf('%s|', names{1:2})"
     )
-    command = ["octave-cli", "--no-history", "--eval", script]
+    command = [require_program("octave-cli"), "--no-history", "--eval", script]
     assert subprocess.check_output(command, cwd=tmp_path).decode() == "µV 1|脳|"
 
 

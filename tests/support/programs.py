@@ -14,9 +14,11 @@ def find_program(name):
     return shutil.which(name, path=os.pathsep.join(map(str, [os.environ["PATH"], _TOOLS, *debian])))
 
 
+def do_without(reason):
+    """Skip the test or, in CI, fail it."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
 def require_program(name):
-    """Its path. Where it is missing the test is skipped, or in CI fails."""
-    path = find_program(name)
-    if path is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
-    return path
+    """Its path, where it is installed."""
+    return find_program(name) or do_without(f"{name} is not installed")
