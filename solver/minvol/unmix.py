@@ -1,6 +1,7 @@
 """A quick, approximate solve, for checks that need many."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,11 +15,19 @@ from minvol.prepare.frame import build_frames
 from minvol.prepare.zero_level import ZeroLevel
 from minvol.threads import open_team
 
+_CLOSE = 0.15  # the snap's first threshold
 
-def unmix(Y: Array, rng: np.random.Generator, tick: Callable[[float], bool] | None = None) -> Array:
+
+def unmix(
+    Y: Array,
+    rng: np.random.Generator,
+    tick: Callable[[float], bool] | None = None,
+    zero_below: float | None = None,
+) -> Array:
     """A k x k W that makes the rows of W Y sparse, from a fresh start and with no offset.
 
-    `tick` hears the share done at every iteration, and returns False to stop. Raises `InputError`
+    `tick` hears the share done at every iteration, and returns False to stop. With `zero_below`,
+    the relative rounding of Y, rows that have exact zeros are snapped to them. Raises `InputError`
     if Y does not have full rank.
     """
     options = Options(offset="none", rank=len(Y))
@@ -30,7 +39,13 @@ def unmix(Y: Array, rng: np.random.Generator, tick: Callable[[float], bool] | No
         (frame,) = build_frames(channels, options)
         if frame.k < len(Y):
             raise InputError(f"These samples have rank {frame.k}, not {len(Y)}.")
-        attempt = Attempt(frame, ZeroLevel.of(channels), run)
+        zero = ZeroLevel.of(channels)
+        if zero_below is not None and zero_below > zero.tolerances[-1]:
+            zero = replace(zero, tolerances=(zero.tolerances[0], zero_below))
+        attempt = Attempt(frame, zero, run)
         attempt.rotate()
         attempt.descend((0.3,), whole=True, settled=1e-4)
+        if zero_below is not None:
+            attempt.descend((0.1, 0.03), whole=True, settled=1e-4)
+            attempt.snap(_CLOSE)
     return frame.unmixer(attempt.W)

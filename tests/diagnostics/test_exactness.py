@@ -189,3 +189,35 @@ def test_coarse_rounding_or_a_residual_withholds_exact():
     assert assess_as_answer(S, precision=1e-6).verdict == "exact"
     assert assess_as_answer(S, precision=9e-4).verdict == "stable"
     assert assess_as_answer(S, residual=0.01).verdict == "stable"
+
+
+def half_and_half(field):
+    """An answer with two rows of the first half's dictionary, and one of the second's."""
+    S = sparse_codes(3, 600, 0.5, field=field)
+    change = np.random.default_rng(1).standard_normal((3, 3))
+    X = np.hstack([S[:, :300], change @ S[:, 300:]])
+    return np.vstack([X[:2], np.linalg.inv(change)[2] @ X])
+
+
+@pytest.mark.parametrize("field", ["real", "complex"])
+@pytest.mark.parametrize("precision", [1e-12, 1e-6])
+def test_rows_of_a_dictionary_that_changes_are_not_trusted(field, precision):
+    S = half_and_half(field)
+    S += precision / 20 * np.abs(S).mean() * np.random.default_rng(2).standard_normal(S.shape)
+    S[np.abs(S) < precision * np.abs(S).mean()] = 0
+    assert np.count_nonzero(S == 0, axis=1).min() > 120
+    found = assess_as_answer(S, precision=precision)
+    assert found.verdict == "unidentified"
+    assert "Factorize the parts" in found.summary
+
+
+@pytest.mark.parametrize("k", [2, 3, 8])
+@pytest.mark.parametrize("others", ["sparse", "silent", "dense"])
+def test_a_source_that_is_active_for_long_is_exact(k, others):
+    S = sparse_codes(k, 200 * k, 0.4)
+    stretch = S[:, : 100 * k]
+    active = len(S) if others == "dense" else 1
+    stretch[:active] = np.random.default_rng(1).laplace(size=(active, 100 * k))
+    if others == "silent":
+        stretch[1] = 0
+    assert assess_as_answer(S).verdict == "exact"

@@ -119,8 +119,10 @@ def _weigh(solved: Solved, exactness: Exactness, stability: Stability, stopped: 
     # Zeros that pin a row down only roughly are still better evidence than agreement is.
     by_zeros = Evidence.EXACT if _is_accurate(solved, exactness) else Evidence.STABLE
     evidence = [
-        by_zeros if pinned else other
-        for pinned, other in zip(exactness.pinned, stability.evidence, strict=True)
+        by_zeros if pinned else Evidence.NOT_REPRODUCED if confined else other
+        for pinned, confined, other in zip(
+            exactness.pinned, exactness.confined, stability.evidence, strict=True
+        )
     ]
     trusted = sum(found in _TRUSTED for found in evidence)
     if trusted < len(evidence):
@@ -135,6 +137,7 @@ def _weigh(solved: Solved, exactness: Exactness, stability: Stability, stopped: 
         error=exactness.error,
         all_pinned=bool(exactness.pinned.all()),
         has_rivals=bool(exactness.rivalled.any()),
+        mixing_changes=bool(exactness.confined.any()),
         is_one_sided=bool(np.median(np.abs(solved.S.sum(axis=1))) > _ONE_SIDED_FROM),
         was_cut_short=stopped,
         residual=solved.residual,

@@ -3,7 +3,7 @@
 Any k - 1 samples can be made the zeros of a row, so a row passes only if its zeros span k - 1
 dimensions and still do with any one of them removed. If the nonzeros of the true S are in general
 position, every minimal dependent set of samples spans a coordinate subspace, so only true rows
-pass. `samples`, `rivals` and `general_position` guard that "if".
+pass. `samples`, `rivals`, `changes` and `general_position` guard that "if".
 """
 
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from math import lgamma
 import numpy as np
 
 from minvol.arrays import Array
+from minvol.diagnostics.changes import confined_rows
 from minvol.diagnostics.effort import Pace
 from minvol.diagnostics.general_position import has_stray_hyperplanes, independent_stride
 from minvol.diagnostics.pinning import pinning_errors
@@ -28,11 +29,12 @@ _FIRM = 0.5  # with every leverage below this, any two zeros can be spared
 class Exactness:
     pinned: Array  # by its zeros, with no rival
     rivalled: Array  # the zeros would pin it, but a mixture of rows has such zeros too
+    confined: Array  # to a part of the data, while another dictionary fits the rest
     error: float  # what rounding leaves in the pinned rows together, relative to a row's size
 
     @classmethod
     def none(cls, k: int) -> "Exactness":
-        return cls(np.zeros(k, bool), np.zeros(k, bool), 0.0)
+        return cls(np.zeros(k, bool), np.zeros(k, bool), np.zeros(k, bool), 0.0)
 
 
 def check_exactness(
@@ -47,7 +49,7 @@ def check_exactness(
 
     `precision` is the level below which each row's entries were taken as zeros.
     """
-    k = len(S)
+    k, coarsest = len(S), float(precision.max())
     if has_offset:  # the offset is one more row, of ones, and b itself is one more sample
         S = np.pad(S, ((0, 1), (0, int(has_zero))))
         S[k] = 1
@@ -55,19 +57,20 @@ def check_exactness(
     if not len(candidates):
         return Exactness.none(k)
     errors = pinning_errors(S, candidates, precision, 1, pace.part(0, 0.5))
-    rivalled = have_rivals(S[:k], np.isfinite(errors), precision, has_offset, pace.part(0.5, 0.8))
-    passed = np.flatnonzero(np.isfinite(errors) & ~rivalled)
+    rivalled = have_rivals(S[:k], np.isfinite(errors), precision, has_offset, pace.part(0.5, 0.7))
+    confined = confined_rows(S[:k], np.isfinite(errors), coarsest, rng, pace.part(0.7, 0.8))
+    passed = np.flatnonzero(np.isfinite(errors) & ~rivalled & ~confined)
     if not len(passed):
-        return Exactness(np.zeros(k, bool), rivalled, 0.0)
-    stride = independent_stride(S, float(precision.max()), rng, pace)
+        return Exactness(np.zeros(k, bool), rivalled, confined, 0.0)
+    stride = independent_stride(S, coarsest, rng, pace)
     # A row with few zeros to spare could be a coincidence among discrete samples. That can be
     # ruled out only when all rows are known, and with them the dependences that are to be expected.
-    if stride > 1 or len(passed) < k or has_stray_hyperplanes(S, float(precision.max()), rng):
+    if stride > 1 or len(passed) < k or has_stray_hyperplanes(S, coarsest, rng):
         errors = pinning_errors(S[:, ::stride], passed, precision, _FIRM, pace.part(0.8, 1))
     if not pace(1):
         return Exactness.none(k)
     pinned = errors < _ROUGHEST
-    return Exactness(pinned, rivalled, float(np.linalg.norm(errors[pinned])))
+    return Exactness(pinned, rivalled, confined, float(np.linalg.norm(errors[pinned])))
 
 
 def _beat_chance(S: Array, free: int, precision: Array) -> Array:

@@ -36,6 +36,7 @@ class Findings:
     error: float  # what rounding leaves in the rows that their zeros pin down
     all_pinned: bool
     has_rivals: bool
+    mixing_changes: bool
     is_one_sided: bool
     was_cut_short: bool
     residual: float
@@ -53,6 +54,12 @@ def summarise(findings: Findings) -> str:
     verdict, reason, advice = write(findings)
     if findings.verdict != Verdict.UNIDENTIFIED:
         advice = _warning(findings) or advice
+    if findings.mixing_changes:
+        reason = (
+            "A long stretch of the samples is exactly sparse under another A, as when a sensor "
+            "moves, fails or changes its gain."
+        )
+        advice = "Factorize the parts before and after the change separately."
     if findings.status in _LIMITS:
         if findings.verdict != Verdict.EXACT:
             return f"{verdict} {reason} {_LIMITS[findings.status]}, so a longer run may do better."
