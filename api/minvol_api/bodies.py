@@ -27,7 +27,7 @@ _SIGNATURE_BYTES = 4096
 _FORM_BYTES = 4 * MiB  # of everything in a form but its file
 _MOST_PARTS = 256
 _REPEATABLE = ("exclude", "components")
-_OPTIONS = {*FactorizeOptions.model_fields, "components", "format"}
+_OPTIONS = {*FactorizeOptions.model_fields, "components", "format", "labels", "match"}
 
 
 @dataclass

@@ -1,6 +1,8 @@
 """Channels of a table that are no signal: time, a row number, an id or a total."""
 
 import re
+from collections.abc import Sequence
+from itertools import takewhile
 
 import numpy as np
 
@@ -11,10 +13,12 @@ from minvol_formats.grid import Grid
 from minvol_formats.options import FileOptions
 from minvol_formats.table import Names, listing
 
-TOTAL = re.compile(r"(?i)\s*(grand |sub)?(totals?|sum|mean|average|median|std|stdev):?\s*")
+_TOTAL = re.compile(r"(?i:(grand |sub)?(totals?|sum|mean|average|median|std|stdev)):?|All")
+_BESIDE_A_TOTAL = re.compile(r"(?i)(sd|sem?|min|max|var|n|count):?")  # alone, these can be names
+MOST_SUMMARIES = 5
 # What tables call the column that tells their rows apart.
 KEY = re.compile(
-    r"(?i)unnamed: \d+|index|id|epoch|trial|subject|sample|wavelength|wavenumber"
+    r"(?i)unnamed: \d+|level_\d|index|id|epoch|trial|subject|sample|wavelength|wavenumber"
     r"|time(stamp)?( ?[(\[].*|_m?s)?"
 )
 
@@ -42,14 +46,38 @@ def check_bookkeeping(
     )
 
 
+def refuse_unlabelled_total(grid: Grid, excluded: Array) -> None:
+    """A spreadsheet's SUM after the samples, which no label gives away."""
+    d, n = grid.shape
+    if n <= _BEYOND_CHANCE:
+        return
+    totals, last = np.zeros((2, d), complex)
+    with np.errstate(all="ignore"):
+        for channels, samples, values in grid.tiles():
+            totals[channels] += values.sum(axis=1)
+            if samples.stop >= n:
+                last[channels] = values[:, -1]
+        ratios = ((totals - last) / last)[~excluded]
+    if len(ratios) > 1 and np.all(np.abs(ratios - 1) < 1e-4):
+        raise InputError("The last sample is the sum of the others, so it is a total. Delete it.")
+
+
+def summaries(labels: Sequence[str]) -> range:
+    """The places of the last labels, if they are such as Total, or Mean and SD."""
+    last = [text.strip() for text in reversed(labels[-MOST_SUMMARIES:])]
+    run = list(
+        takewhile(lambda text: _TOTAL.fullmatch(text) or _BESIDE_A_TOTAL.fullmatch(text), last)
+    )
+    return range(len(labels) - len(run) * any(map(_TOTAL.fullmatch, run)), len(labels))
+
+
 def _findings(grid: Grid, excluded: Array, names: Names | None) -> dict[int, str]:
     findings = {
         channel: "is named like time or a key, not like a signal"
         for channel, name in enumerate(names or ())
         if KEY.fullmatch(name)
     }
-    if names and TOTAL.fullmatch(names[-1]):
-        findings[len(names) - 1] = "is probably a summary of the others"
+    findings |= dict.fromkeys(summaries(names or ()), "is probably a summary of the others")
     if candidates := np.flatnonzero(~excluded & _one_sided(grid)).tolist():
         matrix = grid.load()
         if [i for i in candidates if is_ordered(matrix[i])] == [0]:

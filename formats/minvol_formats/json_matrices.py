@@ -1,5 +1,6 @@
 """The shapes that a matrix takes in JSON: rows, real and imaginary parts, and data frames."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -17,6 +18,7 @@ from minvol_formats.text.cells import Kind, is_quantity, kind_of, parse_number
 PARTS = {"real", "imag"}
 _SPLIT_FRAME = {"columns", "index", "data"}
 _ROW_NAME = "_row"  # where R's jsonlite puts it in a record
+_INDEX_NAME = re.compile(r"index|level_\d|Unnamed: 0")  # as pandas calls an index in a column
 
 
 def is_matrix(value: Any) -> bool:
@@ -39,7 +41,8 @@ def is_column(value: Any) -> bool:
     )
 
 
-def to_table(value: Any, task: Task) -> Table:
+def to_table(value: Any, task: Task, keys: Sequence[Any] = ()) -> Table:
+    """`keys` names the columns of a data frame that are its index."""
     if isinstance(value, dict) and value.keys() == PARTS:
         return Table(Grid.of(_from_parts(value, task)))
     if isinstance(value, dict) and is_matrix(value):
@@ -51,7 +54,7 @@ def to_table(value: Any, task: Task) -> Table:
             task.name,
         )
     if value and isinstance(value[0], dict) and value[0].keys() != PARTS:
-        return _from_records(value, task)
+        return _from_records(value, task, keys)
     return Table(Grid.of(_from_rows(value, task)))
 
 
@@ -86,20 +89,26 @@ def _from_frame(frame: dict[str, Any], task: Task) -> Table:
     return replace(table, notes=(note, *table.notes))
 
 
-def _from_records(records: list[Any], task: Task) -> Table:
+def _from_records(records: list[Any], task: Task, keys: Sequence[Any]) -> Table:
     if not all(isinstance(record, dict) for record in records):
         raise InputError(f"The rows of {task.name} must be all lists or all objects.", task.name)
     labels = [record.pop(_ROW_NAME) for record in records if _ROW_NAME in record]
-    keys, rows = _aligned(records, task)
+    names, rows = _aligned(records, task)
     _checked_shape(rows, task)
     index = labels if len(labels) == len(rows) else []
-    return _frame(list(zip(*rows, strict=True)), index, keys, task)
+    return _frame(list(zip(*rows, strict=True)), index, names, task, keys)
 
 
-def _frame(columns: list[Any], index: list[Any], names: list[Any], task: Task) -> Table:
-    """As in text, a column of words or dates is labels. The first one can name the rows."""
+def _frame(
+    columns: list[Any], index: list[Any], names: list[Any], task: Task, keys: Sequence[Any] = ()
+) -> Table:
+    """A column of words or dates is labels, and so is the index. The first can name the rows."""
     names = names or list(range(len(columns)))
-    words = {j: str(names[j]) for j, column in enumerate(columns) if _is_words(column)}
+    words = {
+        j: str(names[j])
+        for j, column in enumerate(columns)
+        if names[j] in keys or _is_words(column) or _is_reset_index(names[j], column)
+    }
     kept = [j for j in range(len(columns)) if j not in words]
     if not kept:
         raise InputError(f"{task.name} has no column of numbers.", task.name)
@@ -112,6 +121,10 @@ def _frame(columns: list[Any], index: list[Any], names: list[Any], task: Task) -
         tuple(words.values()),
         notes=(note,) if words else (),
     )
+
+
+def _is_reset_index(name: Any, column: Sequence[Any]) -> bool:
+    return bool(_INDEX_NAME.fullmatch(str(name))) and all(type(cell) is int for cell in column)
 
 
 def _is_words(column: Sequence[Any]) -> bool:

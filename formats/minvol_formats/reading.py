@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from minvol import InputError
 from minvol.arrays import Array
-from minvol_formats.bookkeeping import check_bookkeeping
+from minvol_formats.bookkeeping import check_bookkeeping, refuse_unlabelled_total
 from minvol_formats.channels import excluded_channels, label, missing_samples
 from minvol_formats.grid import Grid
 from minvol_formats.limits import Limits
@@ -37,6 +37,7 @@ class Source(BaseModel):
         description="From the file's labels. Without labels, and where channels were excluded, "
         "the numbers that the remaining ones have in the file."
     )
+    has_names: bool = Field(description="Whether `channel_names` are labels from the file.")
     notes: tuple[str, ...]
     sha256: str = Field(description="Of the file, as sha256sum prints it.")
 
@@ -96,7 +97,7 @@ def read(
     by_rows = options.layout == "rows"
     grid = (table.grid.transposed() if by_rows else table.grid).native()
     names = table.column_names if by_rows else table.row_names
-    d, n = grid.shape
+    (d, n), has_names = grid.shape, names is not None
     excluded = excluded_channels(options.exclude or (), d, names, table.label_names)
     kept = d - int(np.count_nonzero(excluded))
     options.check_shape(kept, n)
@@ -112,6 +113,7 @@ def read(
         notes.append(f"There are more channels ({kept}) than samples. {options.other_layout()}")
     if table.place or names:  # a table, not a matrix that a program computed
         notes += check_bookkeeping(grid, excluded, names, options)
+        refuse_unlabelled_total(grid, excluded)
     dropped = missing_samples(grid, excluded, options, partial(_position, table, names, by_rows))
     grid = grid.without(excluded, dropped)
     if lost := n - grid.shape[1]:
@@ -133,6 +135,7 @@ def read(
         shape=grid.shape,
         dtype=grid.dtype.name,
         channel_names=names,
+        has_names=has_names,
         notes=tuple(notes),
         sha256=digest,
     )

@@ -46,6 +46,8 @@ def result_chunks(
 
 def read_result(file: str | Path | IO[bytes]) -> tuple[dict[str, Any], dict[str, Array]]:
     """The description and the arrays of a factorization that was saved or downloaded as .npz."""
+    if str(file).lower().endswith(".mat"):
+        raise InputError("A result is read back from .npz. Open a .mat with scipy.io.loadmat.")
     with damage_refused("result"), np.load(file) as content:
         if not {"description", *ARRAY_NAMES} <= set(content.files):
             raise InputError("This is not a factorization as minvol saves one.")

@@ -179,3 +179,29 @@ def test_samples_are_mapped_in_blocks(tmp_path, monkeypatch, order, by_rows):
     blockwise.map_samples(tmp_path / "X.npy", target, lambda block: 1j * block[1:], by_rows)
     mapped = np.load(io.BytesIO(target.getvalue()))
     assert_array_equal(mapped.T if by_rows else mapped, 1j * TRUTH.X[1:])
+
+
+def test_names_match_in_any_case_and_other_names_need_a_word(api, job):
+    def codes(table, **options):
+        content = table.to_csv(index=False).encode()
+        params = {"layout": "rows", "format": "json", **options}
+        return apply(api, job, "transform", content=content, params=params).json()
+
+    S = np.transpose(job["result"]["S"])
+    shouted = TABLE.rename(columns={"@Fp2": "@FP2"}).iloc[:, ::-1]
+    assert_allclose(codes(shouted), S, atol=1e-12)
+    renamed = TABLE.add_prefix("EEG ")
+    assert "match=position" in codes(renamed)["detail"]
+    assert_allclose(codes(renamed, match="position"), S, atol=1e-12)
+
+
+def test_a_file_without_names_comes_back_without(api):
+    content = saved(np.savetxt, np.vstack([np.arange(400), TRUTH.X]).T)
+    job = api.run("/v1/factorizations?layout=rows&exclude=0", content=content)
+    path = "remove?layout=rows&exclude=0&components=0,1,2,3&format=csv"
+    nothing_left = io.BytesIO(apply(api, job, path, content=content).content)
+    assert_allclose(np.loadtxt(nothing_left, delimiter=","), np.zeros((400, 4)), atol=1e-9)
+    assert_array_equal(np.loadtxt(fetch(api, job, "arrays/X?format=csv"), delimiter=","), TRUTH.X)
+    time_last = npy(np.vstack([TRUTH.X, np.arange(400)]))
+    reply = apply(api, job, "transform?exclude=4&format=json", content=time_last)
+    assert_allclose(reply.json(), job["result"]["S"], atol=1e-12)

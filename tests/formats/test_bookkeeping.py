@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from minvol import InputError
 
@@ -90,3 +90,44 @@ def test_a_few_wavelengths_after_a_word(parse, corner, index, options):
 def test_orderly_signals_are_not_suspected(parse, signals):
     assert_array_equal(parse(bare(signals)).matrix(), signals)
     assert_array_equal(parse(bare(signals.T), layout="rows").matrix(), signals)
+
+
+def test_a_second_header_of_numbers_is_not_taken_for_a_sample(parse):
+    table = np.column_stack([[450, 520, 410], X[:3]])
+    by_rows = "a,b,c\n450,520,410\n" + bare(X[:3].T)
+    by_columns = pd.DataFrame(X[:3], [["a", "b", "c"], [450, 520, 410]]).to_csv(header=False)
+    for text, layout, option in (by_rows, "rows", "header"), (by_columns, "columns", "row_labels"):
+        with pytest.raises(InputError, match=f"450, 520, 410.*more labels.*{option}=true"):
+            parse(text, layout=layout)
+        assert_array_equal(parse(text, layout=layout, **{option: True}).matrix(), table)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda frame: frame.rename_axis("Unnamed: 0").reset_index().to_csv(),
+        lambda frame: frame.reset_index().to_csv(index=False),
+        lambda frame: frame.add_prefix("s").rename_axis("wavelength").to_csv(),
+        lambda frame: frame.to_json(orient="table", double_precision=15),
+        lambda frame: frame.rename_axis("probe").to_json(orient="table", double_precision=15),
+        lambda frame: frame.reset_index().to_json(orient="records", double_precision=15),
+    ],
+)
+def test_a_column_of_keys_is_no_sample(parse, write):
+    assert_allclose(parse(write(pd.DataFrame(X[:2], [7, 3]))).matrix(), X[:2], atol=1e-14)
+
+
+def test_samples_may_be_called_as_summaries_can_be(parse):
+    text = pd.DataFrame(X[:3, :4].T, ["Ann", "Min", "Max", "SD"]).to_csv()
+    assert_array_equal(parse(text, layout="rows").matrix(), X[:3, :4])
+
+
+@pytest.mark.parametrize("layout", ["rows", "columns"])
+def test_a_total_without_a_label_is_no_sample(parse, layout):
+    def text(matrix):
+        return bare(matrix.T if layout == "rows" else matrix)
+
+    with pytest.raises(InputError, match="sum of the others"):
+        parse(text(np.column_stack([X, X.sum(axis=1)]).round(7)), layout=layout)
+    centred = X - X.mean(axis=1, keepdims=True)
+    assert_array_equal(parse(text(centred), layout=layout).matrix(), centred)

@@ -96,6 +96,10 @@ def savetxt(matrix, **keywords):
 
 
 HEADER, BODY = SAMPLES["header"][0].split("\n", 1)
+WAVELENGTHS = ("450.5", "520.1", "410.7")
+NUMBERED_AS_R_DOES = "".join(
+    f'"{number}" {line.replace(",", " ")}\n' for number, line in enumerate(BODY.splitlines(), 1)
+)
 
 
 @pytest.mark.parametrize(
@@ -118,6 +122,13 @@ HEADER, BODY = SAMPLES["header"][0].split("\n", 1)
         (FRAME.set_axis([7, 3, 12, 9, 40, 5]).to_csv(sep="\t", index_label=False), NAMES),
         (FRAME.set_axis(pd.MultiIndex.from_product([[1, 2], [5, 3, 4]])).to_csv(), NAMES),
         (FRAME.set_axis(pd.MultiIndex.from_product([["eeg"], range(3)]), axis=1).to_csv(), None),
+        (pd.DataFrame(X.T).to_csv(index_label=False), None),
+        (
+            FRAME.set_axis(pd.MultiIndex.from_arrays([[*"LLR"], [5, 7, 5]]), axis=1).to_csv(),
+            ("5", "7", "5"),
+        ),
+        (f'"450.5","520.1","410.7"\n{BODY}', WAVELENGTHS),
+        ('"450.5" "520.1" "410.7"\n' + NUMBERED_AS_R_DOES, WAVELENGTHS),
         (f"PAR1,PAR2,PAR3\n{BODY}", ("PAR1", "PAR2", "PAR3")),
         (f"# name: Ada\n# type: EEG\n{BODY}", None),
         (FRAME.assign(day="05.01.2024").to_csv(index=False), NAMES),
@@ -193,7 +204,7 @@ def test_what_first_appears_late_is_still_understood(parse):
         ("Fp1,1.5\nFp2,4,5,6\nCz,7,8,1\n", {}, "differ in length"),
         ("oops,2.5,3\n4,5,6\n7,1,2\n", {}, "Line 1, field 1: 'oops'.*header=true"),
         ("1.5,2,3\n#DIV/0!,5,6\n", {}, "Line 2, field 1: '#DIV/0!'.*spreadsheet"),
-        ("a,b\n1.5,2\na,b\n3,4\n", {}, "Line 3, field 1"),
+        ("a,b\n1.5,2\na,b\n3,4\n", {}, "Line 3 repeats the header"),
         ("a,b\n1.5,12%\n3,7%\n", {"layout": "rows"}, "'12%'.*percent"),
         ("a,b\n12%,1.5\n7%,3\n", {"layout": "rows"}, "'12%'.*percent"),
         ("a,b\n1.5 mV,2 mV\n3 mV,1 mV\n", {"layout": "rows"}, "mV.*no unit"),
@@ -205,6 +216,9 @@ def test_what_first_appears_late_is_still_understood(parse):
         ("1,5;2.5\n3,25;4,5\n", {}, "'2.5'.*decimal="),
         ("a,1,2\n%b,3,4\nc,5,1\n", {}, "either a comment or a row labelled '%b'"),
         ("s,a,b\nx,1,2\ny,3,1\nTotal,4,3\n", {"layout": "rows"}, "'Total', is a summary"),
+        ("s,a,b\nx,1,2\ny,3,1\nMean,2,1\nSD,1,7\n", {"layout": "rows"}, "'Mean', 'SD', are sum"),
+        (",x,y,All\na,1,2,3\nb,3,1,4\n", {}, "'All', is a summary"),
+        ("a,1,2,7\nb,3,1,0\nMean,4,3,7\nMax,3,2,7\n", {}, "exclude=Mean,Max"),
         ("a,1,2,7\nb,3,1,0\nTotal,4,3,7\n", {}, "'Total'.*exclude=Total"),
         ("1,2,34,5,6", {}, "--data-binary"),
         ("1.5 2.5 3.54.5 5.5 6.5", {}, "--data-binary"),

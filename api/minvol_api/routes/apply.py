@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from fastapi import APIRouter, Request, Response
@@ -50,6 +50,10 @@ def _whole_numbers(value: Any) -> Any:
 
 class TransformOptions(FileOptions, ArrayExport):
     """How to read the new samples, and how to write their codes."""
+
+    match: Literal["names", "position"] = Field(
+        "names", description="How to pair the channels with the fit's, where both have names."
+    )
 
 
 class RemoveOptions(TransformOptions):
@@ -98,13 +102,16 @@ class _Channels:
         given = ["layout=rows"] if options.get("layout") == "rows" else []
         if options.get("exclude"):
             given.append("exclude=" + ",".join(map(str, options["exclude"])))
-        count = (job.files["W"].shape or ())[1]
-        return cls(count, (job.input or {}).get("channel_names"), " and ".join(given))
+        count, source = (job.files["W"].shape or ())[1], job.input or {}
+        names = source["channel_names"] if source.get("has_names") else None
+        return cls(count, names, " and ".join(given))
 
     def admit(self, d: int, n: int, is_complex: bool, options: FileOptions) -> None:
         if d != self.count:
             hint = f" Its file was read with {self.file_options}." if self.file_options else ""
-            fix = options.other_layout() if d > n or n == self.count else "Send the same channels."
+            fix = "Send the same channels, or leave out the others with exclude."
+            if d > n or n == self.count:
+                fix = options.other_layout()
             raise InputError(
                 f"The matrix was read as {d} channels x {n} samples, but the fit has "
                 f"{self.count} channels.{hint} {fix}",
@@ -113,19 +120,18 @@ class _Channels:
 
     def order(self, names: Sequence[str] | None) -> list[int]:
         """For each channel that was sent, its place in the fit: by name, where both have names."""
-        places = list(range(self.count))
         if not names or not self.names or list(names) == list(self.names):
-            return places
-        known = {name: place for place, name in enumerate(self.names)}
-        if len(known) == self.count and known.keys() == set(names):
-            return [known[name] for name in names]
-        if any(name in known for name in names):
-            raise InputError(
-                f"The channels sent ({listing(map(quote, names), 8)}) are not the fit's "
-                f"({listing(map(quote, self.names), 8)}). Send the same ones, or send no names.",
-                "X",
-            )
-        return places
+            return list(range(self.count))
+        for spelling in (str, str.casefold):
+            known = {spelling(name): place for place, name in enumerate(self.names)}
+            if len(known) == self.count and known.keys() == set(map(spelling, names)):
+                return [known[spelling(name)] for name in names]
+        raise InputError(
+            f"The channels sent ({listing(map(quote, names), 8)}) are not the fit's "
+            f"({listing(map(quote, self.names), 8)}). Send the same ones, or give match=position "
+            "if only their names differ.",
+            "match",
+        )
 
 
 async def _apply(
@@ -137,7 +143,8 @@ async def _apply(
     channels = _Channels.of(job)
     async with receive(request, service.settings) as body:
         upload = await read_upload(service, body, model, "X", channels.admit)
-        order = channels.order(upload.source.channel_names)
+        by_name = upload.source.has_names and upload.options.match == "names"
+        order = channels.order(upload.source.channel_names if by_name else None)
         return await run_in_threadpool(_reply, service, job, upload, order)
 
 
@@ -150,7 +157,7 @@ def _reply(
     function = partial(result.transform, W=W, b=b)
     if isinstance(options, RemoveOptions):
         function = partial(result.remove, components=options.components, A=A, W=W, b=b)
-        names = upload.source.channel_names if options.labels else None
+        names = upload.source.channel_names if options.labels and upload.source.has_names else None
     by_rows = options.layout == "rows"
 
     with disk_errors():

@@ -80,7 +80,9 @@ def get_array(
         length = {"Content-Length": str(stored.size)}
         return download(service.store.stream(stored), name, "npy", headers=length)
     opened = OpenArrays(service.store, {name: stored})
-    channels = (job.input or {}).get("channel_names") if export.labels else None
+    source = job.input or {}
+    is_labelled = export.labels and (name != "X" or source.get("has_names"))
+    channels = source.get("channel_names") if is_labelled else None
     labels = Labels.of(name, stored.shape or (), channels)
     chunks = array_chunks(opened.arrays[name], export.format, labels.rows, labels.columns)
     return download(chunks, name, export.format, opened.files)

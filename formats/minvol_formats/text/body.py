@@ -121,7 +121,7 @@ class Body:
                     pass
             value = parse_number(cell, decimal, declared)
             if value is None and column not in self._unread:
-                raise self._not_a_number(cell, number, column)
+                raise self._not_a_number(cells, number, column)
             values.append(nan if value is None else value)
         return values
 
@@ -135,8 +135,12 @@ class Body:
                 "row_labels",
             )
 
-    def _not_a_number(self, cell: str, number: int, column: int) -> InputError:
-        names = self._heading.names
+    def _not_a_number(self, cells: list[str], number: int, column: int) -> InputError:
+        cell, names = cells[column], self._heading.names
+        if [each.strip() for each in cells] == names:
+            return InputError(
+                f"Line {number} repeats the header, as where files were joined. Delete it."
+            )
         under = f" (under {quote(names[column])})" if names and names[column] else ""
         message = f"Line {number}, field {column + 1}{under}: {quote(cell)} is not a number."
         hints = [advice(cell)]

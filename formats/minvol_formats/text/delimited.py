@@ -9,7 +9,7 @@ import numpy as np
 
 from minvol import InputError
 from minvol.arrays import Array
-from minvol_formats.bookkeeping import TOTAL
+from minvol_formats.bookkeeping import MOST_SUMMARIES, summaries
 from minvol_formats.channels import named_channels
 from minvol_formats.grid import Grid, Tile
 from minvol_formats.table import Table, Task, as_names, listing, matrix_shape, plural, quote
@@ -102,13 +102,19 @@ def _margin(text: str, lines: list[Line], dialect: Dialect) -> int:
 
 def _total_among_samples(text: str, heading: Heading, layout: str) -> InputError | None:
     if layout == "columns":
-        place, label = "column", heading.names[-1] if heading.names else ""
+        place, labels = "column", heading.names or []
     else:
-        tail = text[-100_000:].rstrip('\n,;\t "').rpartition("\n")[2]
-        place, label = "row", heading.rows[0].dialect.glimpse(tail or "-")[0]
-    if not TOTAL.fullmatch(label):
-        return None
-    return InputError(f"The last {place}, {quote(label)}, is a summary and no sample. Delete it.")
+        tail = text[-100_000:].rstrip('\n,;\t "').split("\n")[-MOST_SUMMARIES:]
+        glimpse = heading.rows[0].dialect.glimpse
+        place, labels = "row", [glimpse(line)[0] for line in tail if line.strip()]
+    found = [quote(labels[index]) for index in summaries(labels)]
+    if len(found) > 1:
+        return InputError(
+            f"The last {place}s, {listing(found)}, are summaries and no samples. Delete them."
+        )
+    if found:
+        return InputError(f"The last {place}, {found[0]}, is a summary and no sample. Delete it.")
+    return None
 
 
 def _joined(blocks: list[Block], heading: Heading, task: Task) -> Grid:

@@ -16,19 +16,25 @@ def check_first_sample(heading: Heading, options: FileOptions) -> None:
     rows, labels, cells = heading.rows, heading.label_columns, heading.values()
     rest: Sequence[Sequence[str]]
     if options.layout == "rows":
-        if heading.names or options.header is not None or len(rows) < 2:
-            return
-        option, place = "header", f"Line {rows[0].line.number}"
+        option, place, is_named = "header", f"Line {rows[0].line.number}", bool(heading.names)
         first, rest = cells[0][: heading.width - len(labels)], cells[1:]
     else:
-        if heading.labelled or options.row_labels is not None:
-            return
-        option, place = "row_labels", "The first column"
-        first, rest = heading.first_column(), list(zip_longest(*cells, fillvalue=""))[1:]
-    verdict = judge_first_sample(first, rest, rows[0].dialect)
-    if option == "header" and verdict is Verdict.DATA and KEY.fullmatch(rows[0].cells[0]):
+        option, is_named = "row_labels", heading.labelled
+        place = "The column after the labels" if is_named else "The first column"
+        first, *rest = [*map(list, zip_longest(*cells, fillvalue=""))] or [[]]
+    if getattr(options, option) is not None or len(rows) < 2:
+        return
+    verdict = judge_first_sample(first, rest, rows[0].dialect, is_named)
+    is_keyed = option == "header" and not is_named and KEY.fullmatch(rows[0].cells[0])
+    if verdict is Verdict.DATA and is_keyed:
         verdict = Verdict.DOUBTFUL  # as in id,400,412.5
-    if verdict is Verdict.DOUBTFUL:
+    if verdict is Verdict.DOUBTFUL and is_named:
+        heading.doubt = InputError(
+            f"{place} ({listing(first, 4)}) looks like more labels of the channels rather than a "
+            f"sample. Delete it if it is labels, or give {option}=true if it is data.",
+            option,
+        )
+    elif verdict is Verdict.DOUBTFUL:
         heading.doubt = InputError(
             f"{place} ({listing(first, 4)}) looks like labels of the channels rather than a "
             f"sample. Give {option}=true if it is labels, or {option}=false if it is data.",

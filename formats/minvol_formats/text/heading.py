@@ -1,15 +1,19 @@
 """A text's header and row labels, including those that look like data."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from minvol import InputError
+from minvol_formats.bookkeeping import KEY
 from minvol_formats.options import FileOptions
 from minvol_formats.table import listing, plural, quote
 from minvol_formats.text.cells import Kind, is_whole
 from minvol_formats.text.lines import Line, Row
 from minvol_formats.text.numbering import are_ids, ascends, counts_from
 from minvol_formats.text.preamble import data_start, no_numbers, text_columns, with_corner
+
+_UNQUOTED_VALUES = re.compile(r'("[^"]*")?[^"]*')
 
 
 @dataclass
@@ -99,8 +103,10 @@ def _text_header(above: list[Row], heading: Heading) -> Row | None:
 
 
 def _is_title(header: Row, heading: Heading) -> bool:
-    """Words that happen to fit the columns, above pandas' own header."""
+    """Words that happen to fit the columns, or that group them, above pandas' own header."""
     first = heading.rows[0]
+    if not (header.cells[0] or first.cells[0]) and len(set(header.cells)) < len(header.cells):
+        return first.filled > 1 and all(heading.first_column()[1:])
     is_pandas_header = not first.cells[0] and counts_from(first.cells[1 : first.filled]) == 0
     spaced = first.dialect.separator is None
     is_short = header.fields < first.fields or not header.cells[0]
@@ -116,7 +122,7 @@ def _numeric_header(heading: Heading, options: FileOptions) -> Row | None:
         return None
     corner, *others = first.cells[: first.filled]
     index = counts_from(heading.first_column()[1:])
-    if options.header:
+    if options.header or _is_alone_in_quotes(first, rest):
         found = True
     elif not corner:
         found = heading.labelled or counts_from(others) == 0 or index is not None
@@ -144,6 +150,13 @@ def _numeric_header(heading: Heading, options: FileOptions) -> Row | None:
     return first
 
 
+def _is_alone_in_quotes(first: Row, rest: list[Row]) -> bool:
+    """R quotes names, even those that are numbers, and no value. A comma needs its quotes."""
+    text = first.line.text
+    all_quoted = text.count('"') == 2 * first.fields > 2 and "," not in "".join(first.cells)
+    return all_quoted and all(_UNQUOTED_VALUES.fullmatch(row.line.text) for row in rest)
+
+
 def _restore_damaged_rows(above: list[Row], header: Row, heading: Heading) -> list[Row]:
     """Under the header, `0.5,ERR,ERR` is data to be refused, though a row of units is not."""
     under = [index for index, row in enumerate(above) if row.line.number > header.line.number]
@@ -169,6 +182,20 @@ def take_names(header: Row, heading: Heading, options: FileOptions) -> None:
         heading.levels = next((j for j, name in enumerate(names) if name), 1)
         columns = "column" if heading.levels == 1 else f"{heading.levels} columns"
         heading.notes.append(f"Took the first {columns} as row labels, for lack of a name.")
+    if options.layout == "columns" and options.row_labels is not False:
+        _take_keys(names, heading)
+
+
+def _take_keys(names: list[str], heading: Heading) -> None:
+    """Where columns are samples, a leading one such as `id` or `Unnamed: 0` is none."""
+    j = heading.levels if heading.labelled else 0
+    if j + 1 >= heading.width or not KEY.fullmatch(names[j]):
+        return
+    cells = [cell for row in heading.rows for cell in row.cells[j : j + 1]]
+    if all(map(is_whole, cells)) or ascends(cells, heading.rows[0].dialect):
+        heading.labelled, heading.levels = True, j + 1
+        heading.notes.append(f"Took the column {quote(names[j])} as row labels, not as a sample.")
+        _take_keys(names, heading)
 
 
 def _misfit(header: Row, heading: Heading) -> InputError:

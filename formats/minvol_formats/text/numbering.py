@@ -38,10 +38,13 @@ def are_ids(cells: Sequence[str]) -> bool:
 
 
 def judge_first_sample(
-    first: Sequence[str], later: Sequence[Sequence[str]], dialect: Dialect
+    first: Sequence[str], later: Sequence[Sequence[str]], dialect: Dialect, is_named: bool
 ) -> Verdict:
-    """Whether the cells in the first sample's place are one, going by the `later` samples."""
-    start = counts_from(first)
+    """Whether the cells in the first sample's place are one, going by the `later` samples.
+
+    Where the channels have names already, mere counting is no cause for doubt.
+    """
+    start = None if is_named else counts_from(first)
     others = [cell for sample in later for cell in sample if cell]
     stands_out = len(others) >= 6 and not any(map(is_whole, others))
     if start is not None and stands_out and len(first) >= 2 + start:

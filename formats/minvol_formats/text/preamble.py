@@ -14,12 +14,13 @@ from minvol_formats.text.numbering import counts_from
 
 
 def with_corner(rows: list[Row]) -> list[Row]:
-    """Between spaces, the empty corner of pandas' header `0 1 2` does not show. Put it back."""
+    """pandas' header `0 1 2` lacks its empty corner between spaces, or on request. Put it back."""
     for index, (row, below) in enumerate(pairwise(rows)):
-        if row.dialect.separator is None and counts_from(row.cells) == 0:
+        if counts_from(row.cells) == 0:
             is_label = below.kinds[0] is Kind.TEXT or below.cells[0] == "0"
             if is_label and below.fields == row.fields + 1:
-                cornered = Row(replace(row.line, text=f'"" {row.line.text}'), row.dialect)
+                text = f'""{row.dialect.separator or " "}{row.line.text}'
+                cornered = Row(replace(row.line, text=text), row.dialect)
                 return [*rows[:index], cornered, *rows[index + 1 :]]
             break
     return rows
