@@ -29,3 +29,4 @@ def sign_in(page, key):
     page.get_by_label("Your key").fill(key)
     page.get_by_role("button", name="Sign in").click()
     page.get_by_role("button", name="Sign out").wait_for()
+    page.wait_for_load_state()  # the script is deferred

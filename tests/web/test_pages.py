@@ -10,6 +10,7 @@ import httpx
 import pytest
 
 import minvol
+from minvol_api.page.forms import UPLOAD
 from minvol_api.routes import page
 from minvol_jobs.database import Database
 from minvol_jobs.keys import Keys, hash_key
@@ -210,3 +211,11 @@ def test_the_list_pages_through_every_job(visit):
     first = visit.get("/ui/jobs").text
     second = visit.get(re.search(r'"(/ui/jobs\?before=\d+)"', first)[1]).text
     assert re.findall('id="state-([0-9a-f]+)"', first + second) == jobs[::-1]
+
+
+def test_a_json_file_may_set_what_the_form_leaves_untouched(visit):
+    content = json.dumps({"X": minvol.simulate(**TINY).X.T.tolist(), "layout": "rows"})
+    untouched = {name: box.default for name, box in UPLOAD.boxes.items()}
+    assert visit.post("/", files={"file": content}, data=untouched).status_code == 303
+    [job] = visit.api.get("/v1/jobs").json()["jobs"]
+    assert job["input"]["shape"] == [3, 100]

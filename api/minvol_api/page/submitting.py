@@ -35,7 +35,10 @@ async def upload(request: Request, service: TheService, user: Visitor) -> Respon
     try:
         await run_in_threadpool(service.records.check_room, user)
         async with receive(request, service.settings) as body:
-            values = body.fields
+            values = dict(body.fields)
+            for name, box in UPLOAD.boxes.items():
+                if values.get(name) == box.default:  # untouched, so a JSON file may set it
+                    del body.fields[name]
             if not body.size:
                 raise InputError("This file is empty." if body.filename else "Choose a file.")
             job = await submit_factorization(service, user, body)
