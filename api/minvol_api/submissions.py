@@ -104,7 +104,9 @@ async def submit_diagnosis(
 def submit_simulation(
     service: Service, user: User, request: SimulationRequest, retry_key: str | None = None
 ) -> Job:
-    memory = Admission.of(service).simulation(request, request.options)
+    options = request.options.model_copy(update={"rank": request.rank_to_solve(request.options)})
+    request = request.model_copy(update={"options": options})
+    memory = Admission.of(service).simulation(request, options)
     k, n, d, is_complex = request.k, request.n, request.d or request.k, request.field == "complex"
     _check_no_empty_row(request)
     new = NewJob(

@@ -30,7 +30,8 @@ def with_flags(
 
         @wraps(command)
         def run(**values: Any) -> None:
-            command(**{k: v for k, v in values.items() if v is not None or k not in fields})
+            flags = {name: values.pop(name) for name in fields}
+            command(**values, **{k: _joined(v) for k, v in flags.items() if v is not None})
 
         parameters = [
             *(parameter for parameter in own if parameter.kind is not parameter.VAR_KEYWORD),
@@ -52,19 +53,28 @@ def as_flags(message: str, options: Iterable[str]) -> str:
     )
 
 
+def _joined(given: str | list[str]) -> str:
+    return given if isinstance(given, str) else ",".join(given)
+
+
 def _flag(name: str, field: FieldInfo, panel: str) -> inspect.Parameter:
     default = field.default
     if isinstance(default, list):
         default = ", ".join(map(str, default))
     has_default = default is not None and not field.is_required()
+    placeholder = next(_placeholders(field.annotation), "FILE")
+    kind = list[str] if placeholder == _PLACEHOLDERS[list] else str  # a list's flag may repeat
     option = typer.Option(
         "--" + name.replace("_", "-"),
         help=f"{field.description}" + (f" Default: {default}." if has_default else ""),
-        metavar=next(_placeholders(field.annotation), "FILE"),
+        metavar=placeholder,
         rich_help_panel=panel,
     )
     return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[str | None, option]
+        name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=None,
+        annotation=Annotated[kind | None, option],
     )
 
 

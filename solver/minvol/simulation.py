@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from minvol.arrays import Array
 from minvol.errors import InputError
-from minvol.options import MAX_SEED, Arguments
+from minvol.options import MAX_SEED, Arguments, Options
 
 Distribution = Literal[
     "laplace", "gaussian", "uniform", "rademacher", "exponential", "chi", "cauchy"
@@ -53,6 +53,12 @@ class SimulationSpec(Arguments):
         if self.d is not None and self.d < self.k:
             raise InputError(f"d = {self.d} channels cannot hold k = {self.k} atoms. Raise d.", "d")
         return self
+
+    def rank_to_solve(self, options: Options) -> int | None:
+        """Noise gives a tall X full rank, and d atoms could not be scored against k."""
+        is_open = options.rank is None and options.init is None
+        is_tall_and_noisy = self.snr_db is not None and (self.d or self.k) > self.k
+        return self.k if is_open and is_tall_and_noisy else options.rank
 
 
 @dataclass(frozen=True, eq=False)

@@ -53,7 +53,7 @@ def test_seeds_differ_by_trial_and_do_not_depend_on_the_grid():
 
 def test_stored_sweeps_keep_their_seeds_and_pieces():
     spec = SweepSpec()
-    assert spec.trial_seed(Point(20, 300, 0.3), 7) == 3127158347054498
+    assert spec.trial_seed(Point(20, 300, 0.3), 7) == 909552722066850
     assert (spec.piece_count, SweepSpec(trials=25).piece(4).trials) == (90, range(8, 16))
 
 

@@ -74,7 +74,7 @@ def test_a_killed_worker_loses_only_its_piece(tmp_path):
         until(lambda: api.job(job)["progress"]["pieces_done"] >= 3)
         doomed.signal_all(signal.SIGKILL)
         done = api.job(job)["progress"]["pieces_done"]
-        heir = server.start_worker()
+        heir = server.start_worker(lease_seconds=10)
         expected = here(arguments)
         assert untimed(api.finished(job)["result"]["cells"]) == expected
         assert heir.output.count("job started") == job["progress"]["pieces"] - done > 0
@@ -113,3 +113,19 @@ def test_the_command_gives_the_same_cells_here_and_on_a_server(server, tmp_path)
     assert len(files[1].read_text().splitlines()) == 5
     assert "<svg" in files[2].read_text()
     assert (tmp_path / "phase.png").exists()
+
+
+def test_a_tall_noisy_problem_is_solved_at_its_true_rank(api):
+    problem = {"k": 3, "d": 6, "snr_db": 40, "n": 2000, "p": 0.3}
+    [cell] = api.run("/v1/sweeps", json=problem | {"trials": 3})["result"]["cells"]
+    assert max(cell["errors"]) < 0.05
+    assert max(cell["seeds"]) < 10**15, "R and MATLAB would round it"
+    replay = problem | {"seed": cell["seeds"][0], "options": {"method": "ladmm"}}
+    job = api.run("/v1/simulations", json=replay)
+    assert (job["options"]["rank"], job["result"]["recovery_error"]) == (3, cell["errors"][0])
+
+
+def test_a_repeated_list_flag_adds_to_the_list(server):
+    flags = ["--k", 3, "--k", 4, "--n", 50, "--p", 0.3, "--trials", 1, "--workers", 1, "--json"]
+    cells = json.loads(server.command("sweep", *flags).stdout)["cells"]
+    assert [cell["k"] for cell in cells] == [3, 4]

@@ -16,6 +16,8 @@ from minvol.simulation import Distribution, NumberField, SimulationSpec
 MAX_AXIS = 1000
 MAX_SIZE = 10**12  # far past any memory; keeps the arithmetic on sizes within 64 bits
 
+_TRIAL_SEEDS = 10**15  # R, MATLAB and spreadsheets write 15 digits
+
 # A piece is the unit that a worker claims, and all that its death can lose.
 _PIECE_ENTRIES = 200_000
 _PIECE_TRIALS = 10
@@ -136,7 +138,7 @@ class SweepSpec(Arguments):
         trials or another method meets the same problems again.
         """
         name = f"{self.seed} {point.k} {point.n} {float(point.p)!r} {trial}"
-        return int.from_bytes(hashlib.sha256(name.encode()).digest()[:8]) & MAX_SEED
+        return int.from_bytes(hashlib.sha256(name.encode()).digest()[:8]) % _TRIAL_SEEDS
 
     def simulation(self, point: Point, trial: int) -> dict[str, Any]:
         """The arguments of `simulate` that replay a trial."""

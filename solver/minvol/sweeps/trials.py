@@ -9,7 +9,7 @@ from minvol.errors import InputError
 from minvol.factorization import factorize
 from minvol.progress import OnProgress
 from minvol.scoring import recovery_error
-from minvol.simulation import simulate
+from minvol.simulation import SimulationSpec, simulate
 from minvol.sweeps.cells import Trial
 from minvol.sweeps.sharpness import truth_status
 from minvol.sweeps.spec import Point, SweepSpec
@@ -29,9 +29,12 @@ def _run_trial(
 ) -> Trial:
     place = point._asdict() | {"trial": trial}
     try:
-        truth = simulate(**spec.simulation(point, trial))
+        arguments = spec.simulation(point, trial)
+        truth = simulate(**arguments)
+        options = dict(spec.options)
+        options["rank"] = SimulationSpec(**arguments).rank_to_solve(spec.options)
         started = time.perf_counter()
-        fit = factorize(truth.X, on_progress=on_progress, **dict(spec.options))
+        fit = factorize(truth.X, on_progress=on_progress, **options)
     except InputError:  # the spec was checked, so it is this draw that cannot be solved
         return Trial(**place)
     return Trial(
