@@ -16,7 +16,11 @@ from minvol_jobs.store import CHUNK_BYTES, Chunk, Store, Stored
 
 class FolderStore(Store):
     def __init__(self, root: Path) -> None:
-        root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        try:
+            root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            cause = f"The array store's folder cannot be made: {error.strerror}."
+            raise Unavailable(f"{cause} Check MINVOL_STORAGE_URL.") from error
         self.root = root
 
     def put(self, key: str, chunks: Iterable[Chunk]) -> None:
@@ -46,7 +50,13 @@ class FolderStore(Store):
                 with path.open("rb") as file:
                     self.put(key, iter(lambda: file.read(CHUNK_BYTES), b""))
 
+    def _require_mounted(self) -> None:
+        """An unmounted folder looks like an empty one, and what went into it would be lost."""
+        if self.mark is not None and not (self.root / self.mark).exists():
+            raise Unavailable(f"The array store has lost its file {self.mark}. Is it mounted?")
+
     def _make_room(self, key: str) -> Path:
+        self._require_mounted()
         target = self.root / key
         if not target.parent.is_dir():
             for folder in reversed(Path(key).parents[:-1]):
@@ -56,6 +66,7 @@ class FolderStore(Store):
 
     def open(self, stored: Stored) -> IO[bytes]:
         with disk_errors(missing_is_outage=False):
+            self._require_mounted()
             file = (self.root / stored.key).open("rb")
         file.seek(stored.offset)
         return file
@@ -84,6 +95,7 @@ class FolderStore(Store):
 
     def check(self) -> None:
         with disk_errors(), tempfile.TemporaryFile(dir=self.root):
+            self._require_mounted()
             require_room(self.root, CHUNK_BYTES)
 
 

@@ -12,22 +12,24 @@ from minvol_jobs.store import Store, Stored
 from minvol_jobs.tables import deployment
 
 _MARK = b"Arrays of one minvol database lie here. Keep this file with them.\n"
+_HAS_STORE = sa.select(deployment.c.has_store).with_for_update()
 
 
 def check_pairing(database: Database, store: Store) -> None:
     """The first process marks its store, and from then on every other must find that mark."""
     mark = Stored(f"{database.deployment}.mark", 0, len(_MARK))
-    if _has(store, mark):
-        return
-    with database.transaction() as connection:
-        if not connection.execute(sa.select(deployment.c.has_store).with_for_update()).scalar():
-            store.put(mark.key, [_MARK])
-            connection.execute(deployment.update().values(has_store=True))
     if not _has(store, mark):
-        raise Unavailable(
-            f"This host's array store is not the database's: it has no file {mark.key}. "
-            "Give every host the same MINVOL_STORAGE_URL."
-        )
+        with database.transaction() as connection:
+            if not connection.execute(_HAS_STORE).scalar():
+                store.put(mark.key, [_MARK])
+                connection.execute(deployment.update().values(has_store=True))
+        if not _has(store, mark):
+            raise Unavailable(
+                f"This host's array store is not the database's: it has no file {mark.key}. Give "
+                "every host the same MINVOL_STORAGE_URL. To move to this store, copy the first "
+                "one's contents here, with that file."
+            )
+    store.mark = mark.key
 
 
 def _has(store: Store, stored: Stored) -> bool:

@@ -50,6 +50,8 @@ class Stored:
 class Store(ABC):
     """A write is whole and durable when it returns. Failures raise `Unavailable`."""
 
+    mark: str | None = None  # once paired with a database, the key of the file that shows it
+
     @abstractmethod
     def put(self, key: str, chunks: Iterable[Chunk]) -> None: ...
 
