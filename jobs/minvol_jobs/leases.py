@@ -34,7 +34,7 @@ _HAS_WORK = (
     .is_not(None)
 )
 _ANY_WORK = sa.select(users.c.name).where(_HAS_WORK).limit(1)
-_NEIGHBOURS = sa.select(jobs.c.memory, jobs.c.runs_alone).where(_MINE)
+_NEIGHBOURS = sa.select(jobs.c.memory, jobs.c.runs_alone, jobs.c.started_at).where(_MINE)
 _LOCK_WORKER = sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(sa.bindparam("name"))))
 
 
@@ -65,26 +65,35 @@ class Leases:
         The turn is that of whoever has the fewest jobs running, and then has waited longest.
         A piece comes with its parent's spec.
         """
+        largest = capacity
         # On SQLite, looking first spares every other process a write lock.
-        while not self.database.is_sqlite or self.has_work(capacity):
+        while not self.database.is_sqlite or self.has_work(largest):
             with self.database.transaction() as connection:
                 if not self.database.is_sqlite:  # its other processes share that memory
                     connection.execute(_LOCK_WORKER, {"name": worker})
-                user = connection.execute(self._next_user, {"capacity": capacity}).first()
+                user = connection.execute(self._next_user, {"capacity": largest}).first()
                 if user is None:
                     return None
-                first = {"user": user.name, "capacity": capacity}
+                first = {"user": user.name, "capacity": largest}
                 row = connection.execute(_FIRST_IN_LINE, first).first()
                 if row is None:
                     continue  # another worker was quicker
-                together = [row, *connection.execute(_NEIGHBOURS, {"name": worker})]
-                is_crowded = len(together) > 1 and any(each.runs_alone for each in together)
-                if is_crowded or sum(each.memory for each in together) > capacity:
-                    return None  # wait for room: passing it over could starve a large job
-                account = Account.from_row(connection, user)
-                job = self._start(account, Job.from_row(row), worker, pid)
-                account.save()
-                return job
+                neighbours = connection.execute(_NEIGHBOURS, {"name": worker}).all()
+                if neighbours and any(each.runs_alone for each in (row, *neighbours)):
+                    return None
+                room = capacity - sum(each.memory for each in neighbours)
+                if row.memory <= room:
+                    account = Account.from_row(connection, user)
+                    job = self._start(account, Job.from_row(row), worker, pid)
+                    account.save()
+                    return job
+                # Smaller jobs pass it only while those that it first waited for still hold it up.
+                # After that, passing could starve it.
+                since = max(row.queued_at, user.served_at)
+                held_up_by = sum(each.memory for each in neighbours if each.started_at <= since)
+                if row.memory + held_up_by <= capacity:
+                    return None
+                largest = room
         return None
 
     def _start(self, account: Account, job: Job, worker: str, pid: int) -> Job:

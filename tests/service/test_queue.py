@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -129,6 +130,20 @@ def test_a_worker_takes_only_what_fits_beside_its_other_jobs(queue):
     queue.leases.succeed(running, {}, {}, 0.0)
     assert queue.claim().id == second.id
     assert queue.claim("large", capacity=500).id == huge.id
+
+
+def test_small_jobs_pass_one_that_waits_for_memory_but_cannot_starve_it(queue):
+    queue.server.new_key("cy")
+    queue.submit("ada", 60)
+    long = queue.claim()
+    large, small = queue.submit("bo", 90), [queue.submit("cy", 20) for _ in range(2)]
+    time.sleep(0.01)  # SQLite's clock counts milliseconds
+    passer = queue.claim()
+    assert passer.id == small[0].id
+    queue.leases.succeed(long, {}, {}, 0.0)
+    assert queue.claim() is None
+    queue.leases.succeed(passer, {}, {}, 0.0)
+    assert queue.claim().id == large.id
 
 
 def test_a_job_does_not_fail_for_a_neighbour_that_kills_the_worker(queue):
