@@ -52,7 +52,7 @@ class Faults:
             held = [row for row in self.server.running() if row.pid in pool]
             if not held:
                 return pool and self.feed() and None
-            self.worker.signal_all(signal.SIGSTOP)
+            self.worker.freeze()
             if self._can_write() and held[0].id in {row.id for row in self.server.running()}:
                 return pool[held[0].pid], held[0]
             return self.worker.signal_all(signal.SIGCONT)

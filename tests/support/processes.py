@@ -12,6 +12,7 @@ import psutil
 
 # So that a test run which is killed leaves nothing behind.
 _DIES_WITH_US = ["setpriv", "--pdeathsig", "TERM"] if shutil.which("setpriv") else []
+_HALTED = (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE)
 
 
 def free_port():
@@ -32,6 +33,13 @@ def is_running(process):
     with suppress(psutil.NoSuchProcess):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     return False
+
+
+def _can_run(process):
+    with suppress(psutil.NoSuchProcess):
+        threads = (psutil.Process(thread.id) for thread in process.threads())
+        return any(each.status() not in _HALTED for each in threads)
+    return is_running(process)  # it may be only a thread that ended
 
 
 class Process:
@@ -66,6 +74,12 @@ class Process:
     def signal_all(self, number):
         with suppress(ProcessLookupError):
             os.killpg(self.popen.pid, number)
+
+    def freeze(self):
+        """Returns once it has taken effect: a busy process runs on for a moment after SIGSTOP."""
+        self.signal_all(signal.SIGSTOP)
+        for process in psutil.Process(self.popen.pid), *self.children():
+            until(lambda process=process: not _can_run(process), what="a process to stop")
 
     def kill(self):
         if self.popen is not None:
