@@ -15,7 +15,7 @@ import minvol
 from minvol_api import routes
 from minvol_api.chores import do_chores_forever
 from minvol_api.dependencies import authenticate
-from minvol_api.problems import Problem, documented, handle_errors
+from minvol_api.problems import Problem, documented, handle_errors, problem
 from minvol_api.service import Service
 from minvol_jobs.logs import log
 
@@ -75,7 +75,10 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
 
 
 class _Bookends:
-    """Logs each request, without its headers or query, and forbids guessing a reply's type."""
+    """Logs each request, without its headers or query, and forbids guessing a reply's type.
+
+    A request that a shutdown cuts short gets a 503.
+    """
 
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
@@ -83,12 +86,12 @@ class _Bookends:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["path"] in ("/healthz", "/readyz"):
             return await self.app(scope, receive, send)
-        began, status = time.perf_counter(), 500
+        began, status, is_answered = time.perf_counter(), 500, False
 
         async def noting_status(message: Message) -> None:
-            nonlocal status
+            nonlocal status, is_answered
             if message["type"] == "http.response.start":
-                status = message["status"]
+                status, is_answered = message["status"], True
                 headers = dict(message["headers"])
                 if b"x-content-type-options" not in headers:
                     message["headers"] = [*message["headers"], _NO_SNIFFING]
@@ -96,6 +99,9 @@ class _Bookends:
 
         try:
             return await self.app(scope, receive, noting_status)
+        except asyncio.CancelledError:  # by uvicorn, once a shutdown has waited long enough
+            if not is_answered:
+                await problem(503, _RESTARTING)(scope, receive, noting_status)
         finally:
             log.info(
                 "request",
@@ -107,4 +113,5 @@ class _Bookends:
             )
 
 
+_RESTARTING = "The server is stopping. Try again shortly, with the same Idempotency-Key."
 _NO_SNIFFING = (b"x-content-type-options", b"nosniff")

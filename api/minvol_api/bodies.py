@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from python_multipart.exceptions import FormParserError
@@ -73,7 +74,9 @@ async def receive(request: Request, settings: Settings) -> AsyncIterator[Body]:
         yield body
     finally:
         if body.size > MiB:
-            await asyncio.shield(run_in_threadpool(shutil.rmtree, body.folder, ignore_errors=True))
+            # The loop's own executor, which a shutdown waits for.
+            remove = partial(shutil.rmtree, body.folder, ignore_errors=True)
+            await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, remove))
         else:
             shutil.rmtree(body.folder, ignore_errors=True)
 

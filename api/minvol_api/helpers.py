@@ -95,7 +95,8 @@ class _Helper:
 
 
 def _serve(pipe: Connection, parent: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the API to act on
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.SIG_IGN)  # they are for the API to act on
     threading.Thread(target=_exit_with, args=[parent], daemon=True).start()
     for module in _PRELOADED:
         importlib.import_module(module)

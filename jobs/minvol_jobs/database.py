@@ -22,6 +22,7 @@ from minvol_jobs.settings import Settings
 SCHEMA_REVISION = "0001"
 _PATIENCE_SECONDS = 10
 _MIGRATION_LOCK = int.from_bytes(b"minvol")
+_NOT_PERMITTED = "42501"
 
 
 class Database:
@@ -139,6 +140,13 @@ class Database:
                 raise ServiceError(
                     f"The database is at revision {_revision(connection)}, which a later minvol "
                     "wrote. Upgrade minvol on this host."
+                ) from error
+            except DBAPIError as error:
+                if _code(error) != _NOT_PERMITTED:
+                    raise
+                raise ServiceError(
+                    "The role in MINVOL_DATABASE_URL may not create tables. Make it the "
+                    "database's owner."
                 ) from error
 
     def wait_and_migrate(self) -> None:

@@ -39,7 +39,7 @@ def check_memory(needed: int, available: int, field: str) -> None:
     if needed > available:
         raise TooLarge(
             f"This job needs about {size(needed)} of memory, and the largest worker has "
-            f"{size(available)} (MINVOL_WORKER_MEMORY_BYTES). Use fewer samples.",
+            f"{size(available)} (MINVOL_WORKER_MEMORY_BYTES). Use fewer samples or channels.",
             field,
         )
 

@@ -1,5 +1,8 @@
 """Retention, orphaned files, and a store that is not the database's."""
 
+import shutil
+import time
+
 import pytest
 
 from minvol_jobs.errors import Unavailable
@@ -37,3 +40,35 @@ def test_a_host_with_another_store_is_told_so(tmp_path):
             check_pairing(server.database, FolderStore(tmp_path / "first"))
         with pytest.raises(Unavailable, match="MINVOL_STORAGE_URL"):
             check_pairing(server.database, FolderStore(tmp_path / "second"))
+
+
+def test_a_shared_folder_that_is_unmounted_is_an_outage_and_loses_nothing(tmp_path):
+    shared, away = tmp_path / "shared", tmp_path / "away"
+    with Server(tmp_path, storage_url=shared.as_uri(), lease_seconds=2, max_attempts=1) as server:
+        server.start_serve(workers=1)
+        api = server.client()
+        earlier = api.run("/v1/factorizations", content=X)
+        shared.rename(away)
+        shared.mkdir()
+        assert api.post("/v1/factorizations", content=X).status_code == 503
+        assert api.get(earlier["links"]["result"]).status_code == 503
+        waiting = api.post("/v1/simulations", json={"k": 3, "n": 100})
+        until(
+            lambda: server.metric("minvol_retries_total", reason="handed_back") or time.sleep(0.2)
+        )
+        assert not list(shared.iterdir())
+        away.replace(shared)
+        assert api.finished(waiting)["result"]["recovered"]
+
+
+def test_a_worker_with_another_store_does_not_count_as_ready(tmp_path):
+    with Server(tmp_path) as server:
+        server.start_api()
+        api, other = server.client(), tmp_path / "other"
+        assert api.get("/readyz").json()["down"] == ["workers"]
+        worker = server.start_worker(storage_url=other.as_uri())
+        until(lambda: "worker ready" in worker.output and ".mark" in worker.output)
+        time.sleep(1)  # several rounds of its keeper
+        assert api.get("/readyz").json()["down"] == ["workers"]
+        shutil.copytree(server.data_dir / "arrays", other, dirs_exist_ok=True)
+        server.wait_for("/readyz")

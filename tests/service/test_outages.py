@@ -5,13 +5,14 @@ import subprocess
 import time
 from contextlib import ExitStack
 
+import psycopg
 import pytest
 
 import minvol
 from minvol_jobs.errors import OutcomeUnknown
 from tests.support import rigged_worker
 from tests.support.processes import until
-from tests.support.rigged_worker import SLOW, rigged
+from tests.support.rigged_worker import ENDLESS, SLOW, rigged
 from tests.support.server import Server, npy
 
 X = npy(minvol.simulate(4, 200).X)
@@ -76,6 +77,31 @@ def test_a_database_outage_refuses_new_jobs_and_costs_a_running_one_nothing(site
     assert not list((site.data_dir / "spool").iterdir())
 
 
+def test_a_worker_that_is_stopped_during_a_short_outage_still_hands_its_job_back(lab, tmp_path):
+    with lab.server(tmp_path, max_attempts=1) as server:
+        worker = server.start_worker(program=rigged_worker.COMMAND)
+        server.start_api()
+        api = server.client()
+        job = api.post("/v1/simulations", json=rigged(ENDLESS)).json()
+        until(server.running)
+        lab.postgres.crash()
+        worker.popen.terminate()
+        time.sleep(0.6)
+        lab.postgres.start()
+        assert worker.popen.wait(30) == 0
+        assert (api.job(job)["state"], api.job(job)["attempts"]) == ("queued", 0)
+
+
+def test_a_role_that_may_not_create_tables_gets_one_line(lab, tmp_path):
+    url = lab.postgres.new_database()
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute("CREATE ROLE guest LOGIN; REVOKE CREATE ON SCHEMA public FROM PUBLIC")
+    with Server(tmp_path, database_url=url.replace("//minvol@", "//guest@")) as server:
+        done = server.command("worker")
+    assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
+    assert "owner" in done.stderr
+
+
 def test_a_frozen_database_gets_503_and_no_hang(api, lab):
     assert api.get("/v1/jobs").status_code == 200  # leaves a connection in the pool
     with lab.postgres.frozen():
@@ -136,7 +162,7 @@ def test_a_result_that_cannot_fit_fails_with_the_cause_and_the_queue_goes_on(tmp
         api = server.client()
         job = api.finished(api.post("/v1/simulations", json=large))
         assert (job["error"]["code"], job["attempts"], job["stored_bytes"]) == ("disk_full", 2, 0)
-        assert server.stored_keys() == set()
+        until(lambda: not server.stored_keys(), what="no stray file")
 
         with pytest.raises(OSError, match="No space"):  # a full disk is an outage instead
             (small_disk / "ballast").write_bytes(bytes(5 << 20))

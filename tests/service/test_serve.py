@@ -1,12 +1,15 @@
 """`minvol serve` as a new user starts and stops it."""
 
+import http.client
 import json
 import re
 import signal
 import socket
 import stat
 import subprocess
+from contextlib import closing
 
+import numpy as np
 import psutil
 import pytest
 from pydantic import ValidationError
@@ -16,7 +19,7 @@ from minvol_jobs.keys import admin_key
 from minvol_jobs.settings import Settings
 from tests.support.processes import free_port, is_running, until
 from tests.support.programs import require_program
-from tests.support.server import Server
+from tests.support.server import Server, npy
 
 
 def pasted(server, serve):
@@ -38,6 +41,7 @@ def test_the_first_start_makes_a_key_prints_a_line_that_works_and_stops_on_ctrl_
         assert not any(map(is_running, processes))
         assert key not in serve.output
         assert "Traceback" not in serve.output
+        assert '"level": "error"' not in serve.output
 
         server.start_api()
         assert len(server.client(key).get("/v1/jobs").json()["jobs"]) == 1
@@ -59,12 +63,31 @@ def test_a_dead_worker_is_restarted_and_a_killed_serve_leaves_no_orphan(tmp_path
         until(lambda: not any(map(is_running, processes)), what="the children to end")
 
 
+def test_an_upload_that_a_shutdown_cuts_short_gets_503_and_leaves_nothing(tmp_path):
+    with Server(tmp_path) as server:
+        api, spool = server.start_api(), server.data_dir / "spool"
+        upload = http.client.HTTPConnection("127.0.0.1", server.port, timeout=60)
+        body = npy(np.zeros((4, 200_000)))
+        headers = {"Authorization": f"Bearer {server.key}", "Content-Length": str(len(body))}
+        upload.request("POST", "/v1/factorizations", body[: len(body) // 2], headers)
+        until(lambda: sum(file.stat().st_size for file in spool.glob("*/*")) > 2 << 20)
+        api.popen.terminate()
+        with closing(upload), upload.getresponse() as reply:
+            assert (reply.status, "Idempotency-Key" in json.load(reply)["detail"]) == (503, True)
+        api.popen.wait(30)
+        assert not list(spool.iterdir())
+        assert "Traceback" not in api.output
+
+
 def test_a_port_in_use_or_a_bad_setting_gets_one_line(tmp_path):
     with Server(tmp_path) as server, socket.create_server(("127.0.0.1", server.port)):
         taken = server.command("serve", "--port", server.port)
+        server.env["MINVOL_STORAGE_URL"] = (server.data_dir / "minvol.db" / "arrays").as_uri()
+        unmakeable = server.command("api", "--port", 0)
         server.env["MINVOL_LEASE_SECONDS"] = "soon"
         mistyped = server.command("serve", "--port", server.port)
-    for done, cause in ((taken, "--port"), (mistyped, "MINVOL_LEASE_SECONDS")):
+    causes = {"--port": taken, "MINVOL_STORAGE_URL": unmakeable, "MINVOL_LEASE_SECONDS": mistyped}
+    for cause, done in causes.items():
         assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
         assert cause in done.stderr
 

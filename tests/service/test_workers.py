@@ -147,7 +147,7 @@ def test_concurrent_retries_make_one_job(site, api):
     assert {reply.status_code for reply in replies} == {202}
     (job_id,) = {reply.json()["id"] for reply in replies}
     api.finished(replies[0])
-    assert len(site.stored_keys() - files) == 2  # one input and one result
+    until(lambda: len(site.stored_keys() - files) == 2, what="one input and one result")
     assert post().json()["id"] == job_id
     assert post(seed=1).status_code == 422
     assert post(site.client()).json()["id"] != job_id

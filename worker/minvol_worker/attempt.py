@@ -1,7 +1,7 @@
 """One run of one job, from its claim to the commit of its result."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
@@ -84,7 +84,7 @@ class Attempt:
         try:
             return np.asarray(self._wait_for_store(lambda: self.store.read_array(stored), DiskFull))
         except MissingFile:
-            check_pairing(self.leases.database, self.store)  # an unmounted folder is an outage
+            check_pairing(self.leases.database, self.store)  # a store that is gone is an outage
             raise
 
     def _checkpoint(self) -> Array | None:
@@ -112,7 +112,7 @@ class Attempt:
             files, in_row = {}, orjson.loads(result)
         if insist(lambda: self.leases.succeed(job, files, in_row, seconds)):
             log.info("job succeeded", seconds=round(seconds, 4))
-            self._discard(self._leftovers - {key})
+            self._discard_leftovers(keep={key})
         else:
             self._discard({key})
             self._settle(Stop.LOST)
@@ -120,7 +120,7 @@ class Attempt:
     def _fail(self, error: Json) -> None:
         if insist(lambda: self.leases.fail(self.job, error)):
             log.warning("job failed", cause=error["message"])
-            self._discard(self._leftovers)
+            self._discard_leftovers()
 
     def _store_works(self) -> bool:
         with suppress(Unavailable):
@@ -139,7 +139,7 @@ class Attempt:
         state = insist(lambda: self.leases.retry_or_fail(self.job, error))
         log.warning("job does not fit on the disk", state=state)
         if state == State.FAILED:
-            self._discard(self._leftovers)
+            self._discard_leftovers()
 
     def _settle(self, stop: Stop) -> None:
         if stop is Stop.OVERTIME:
@@ -153,7 +153,11 @@ class Attempt:
         else:
             log.info("job abandoned", cause="cancelled, or its lease ran out")
             if not insist(lambda: self.leases.forgive(self.job)):
-                self._discard(self._leftovers)
+                self._discard_leftovers()
+
+    def _discard_leftovers(self, keep: Set[str] = frozenset()) -> None:
+        self.heartbeat.drop_checkpoint()
+        self._discard(self._leftovers - keep)
 
     def _discard(self, keys: set[str]) -> None:
         if self.job.piece is None:

@@ -51,6 +51,7 @@ class Heartbeat:
         self._progress: Json | None = job.progress if job.checkpoint else None
         self._fraction_before = self._progress["fraction"] if self._progress else 0.0
         self._unsaved: tuple[Array, float] | None = None
+        self._saving = threading.Lock()
         self._done = threading.Event()
         self._thread = threading.Thread(
             target=contextvars.copy_context().run, args=[self._beat_until_done], daemon=True
@@ -90,13 +91,19 @@ class Heartbeat:
     def beat(self) -> None:
         try:
             columns: Json = {"progress": self._progress}
-            if unsaved := self._unsaved:
-                self._unsaved = None
-                columns |= self._checkpoint_columns(*unsaved)
+            with self._saving:
+                if unsaved := self._unsaved:
+                    self._unsaved = None
+                    columns |= self._checkpoint_columns(*unsaved)
             if not self.leases.renew(self.job, **columns):
                 self.stop = Stop.LOST
         except Unavailable as error:
             warn_now_and_then("lease not renewed", cause=describe(error))
+
+    def drop_checkpoint(self) -> None:
+        """Once this returns, none is on its way to the store."""
+        with self._saving:
+            self._unsaved = None
 
     def _checkpoint_columns(self, A: Array, seconds: float) -> Json:
         try:

@@ -21,6 +21,7 @@ from minvol_jobs.errors import Unavailable
 from minvol_jobs.job import Job
 from minvol_jobs.logs import log, warn_now_and_then
 from minvol_jobs.roster import Roster
+from minvol_worker.attempt import insist
 from minvol_worker.slot import Worker
 
 _ROUND_SECONDS = 0.25
@@ -62,7 +63,8 @@ class Keeper:
                     log.exception("a round of the keeper failed")
             time.sleep(_ROUND_SECONDS)
         try:
-            self._hand_back()
+            self._no_fork.acquire()  # for good: the pool must not replace its processes now
+            insist(self._hand_back)
         finally:
             self._exit()
 
@@ -79,12 +81,13 @@ class Keeper:
         for pid in dead:
             del self._processes[pid]
         self._reap()
-        if self.is_consuming and time.monotonic() - self._announced > self._presence / 4:
+        takes_jobs = self.is_consuming and worker.has_found_store()
+        if takes_jobs and time.monotonic() - self._announced > self._presence / 4:
             self.roster.announce(worker.name, worker.slots, worker.memory, self._presence)
             self._announced = time.monotonic()
             if self.health_file:
                 self.health_file.touch()
-        if self.is_consuming and len(held) < worker.slots and self.leases.has_work(worker.memory):
+        if takes_jobs and len(held) < worker.slots and self.leases.has_work(worker.memory):
             self.ringer.ring()
 
     @property
@@ -114,7 +117,6 @@ class Keeper:
 
     def _hand_back(self) -> None:
         worker, deadline = self.worker, time.monotonic() + _HAND_BACK_SECONDS
-        self._no_fork.acquire()  # for good: the pool must not replace its processes now
         self.roster.announce(worker.name, worker.slots, worker.memory, 0)
         while self.leases.held_by(worker.name) and time.monotonic() < deadline:
             time.sleep(0.05)
@@ -127,6 +129,7 @@ class Keeper:
         while not self.worker.is_stopping():
             time.sleep(1)
         time.sleep(_MOST_SECONDS_TO_STOP)
+        log.warning("worker stopped without the database; its jobs wait for their leases to end")
         self._exit()
 
     def _exit(self) -> NoReturn:

@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import signal
+import threading
 import time
 from pathlib import Path
 from typing import Any
@@ -51,13 +52,17 @@ def run(
         memory = size(worker.memory)
         log.info("worker ready", worker=worker.name, slots=slots, threads=threads, memory=memory)
 
+    def on_fork(**_: object) -> None:
+        threading.Thread(target=slot.find_store, name="store", daemon=True).start()
+
+    signals.worker_process_init.connect(on_fork)
     app.task(name=TASK, shared=False)(ring)
     app.conf.update(worker_lost_wait=0.1, worker_proc_alive_timeout=60)
     app.conf.broker_transport_options["slots"] = slots
     app.steps["worker"].add(_NoticeDeaths)
     signals.setup_logging.connect(_keep_our_logging)
     app.set_default()
-    _quieten_celery()
+    _quieten_celery(worker)
     billiard.set_start_method("fork", force=True)  # not the default on macOS
     for stop in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         if signal.getsignal(stop) != signal.SIG_IGN:
@@ -91,9 +96,10 @@ def _keep_our_logging(**_: object) -> None:
     """Celery leaves logging alone if anything listens for this signal."""
 
 
-def _quieten_celery() -> None:
+def _quieten_celery(worker: Worker) -> None:
     """The keeper reports a dead process itself, with the job and without a traceback."""
     billiard.util.get_logger().propagate = True
+    billiard.util.get_logger().addFilter(lambda _: not worker.is_stopping())  # it kills the pool
     logging.getLogger("celery.worker.request").addFilter(
         lambda record: "WorkerLostError" not in record.getMessage()
     )

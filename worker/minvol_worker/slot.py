@@ -33,12 +33,19 @@ class Worker:
     name: str = field(default_factory=lambda: f"{socket.gethostname()}-{uuid.uuid4().hex[:8]}")
     # Shared memory with no lock, which a killed process could leave held.
     _stopping: mmap.mmap = field(default_factory=lambda: mmap.mmap(-1, 1))
+    _paired: mmap.mmap = field(default_factory=lambda: mmap.mmap(-1, 1))
 
     def stop(self) -> None:
         self._stopping[0] = 1
 
     def is_stopping(self) -> bool:
         return self._stopping[0] == 1
+
+    def note_store_found(self) -> None:
+        self._paired[0] = 1
+
+    def has_found_store(self) -> bool:
+        return self._paired[0] == 1
 
 
 class Slot:
@@ -52,7 +59,17 @@ class Slot:
     def store(self) -> Store:
         store = open_store(self.worker.leases.settings)
         check_pairing(self.worker.leases.database, store)
+        self.worker.note_store_found()
         return store
+
+    def find_store(self) -> None:
+        """Until some process of the pool has, the worker does not say that it takes jobs."""
+        while not self.worker.has_found_store():
+            try:
+                _ = self.store
+            except Unavailable as error:
+                warn_now_and_then("waiting for the array store", cause=describe(error))
+                time.sleep(0.5)
 
     @cached_property
     def doorbell(self) -> Doorbell:
