@@ -45,7 +45,12 @@ def _transport(settings: Settings) -> dict[str, Any]:
     return {
         "broker_url": settings.broker_url.get_secret_value(),
         "worker_disable_prefetch": True,  # or a short job waits behind a long one
-        "broker_transport_options": {"socket_timeout": 3, "socket_connect_timeout": 2},
+        "broker_transport_options": {
+            "socket_timeout": 3,
+            "socket_connect_timeout": 2,
+            # An acknowledgement that cannot reach Redis would cost the worker a slot for good.
+            "ack_emulation": False,
+        },
     }
 
 

@@ -50,6 +50,25 @@ def test_submissions_are_accepted_while_the_broker_is_down(api, lab):
     assert api.finished(reply)["state"] == "succeeded"
 
 
+def test_a_worker_goes_on_if_the_broker_dies_between_a_ring_and_its_start(lab, tmp_path):
+    with lab.server(tmp_path) as server:
+        worker = server.start_worker()
+        server.start_api()
+        server.wait_for("/readyz")
+        api = server.client()
+        [pool_process] = worker.children()
+        pool_process.suspend()
+        first = api.post("/v1/factorizations", content=X)
+        time.sleep(0.5)  # for the ring to reach the worker
+        lab.redis.crash()
+        pool_process.resume()
+        api.finished(first)
+        time.sleep(0.5)
+        lab.redis.start()
+        job = api.finished(api.post("/v1/factorizations", content=X), seconds=30)
+        assert job["state"] == "succeeded"
+
+
 def test_submissions_are_accepted_while_the_broker_is_frozen(api, lab):
     lab.redis.process.signal_all(signal.SIGSTOP)
     try:
