@@ -42,7 +42,7 @@ def run(
     _warm_up()  # before the fork, so that a replaced process is ready at once
     threadpool_limits(threads)
 
-    slot, keeper = Slot(worker), Keeper(worker, health_file)
+    slot, keeper, main_pid = Slot(worker), Keeper(worker, health_file), os.getpid()
 
     def ring() -> None:
         slot.drain()
@@ -51,6 +51,10 @@ def run(
         keeper.is_consuming = True
         memory = size(worker.memory)
         log.info("worker ready", worker=worker.name, slots=slots, threads=threads, memory=memory)
+
+    def on_stop(*_: object) -> None:
+        if os.getpid() == main_pid:  # a new process of the pool has this handler for a moment
+            worker.stop()
 
     def on_fork(**_: object) -> None:
         threading.Thread(target=slot.find_store, name="store", daemon=True).start()
@@ -66,7 +70,7 @@ def run(
     billiard.set_start_method("fork", force=True)  # not the default on macOS
     for stop in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         if signal.getsignal(stop) != signal.SIG_IGN:
-            signal.signal(stop, lambda *_: worker.stop())
+            signal.signal(stop, on_stop)
     controller = app.WorkController(
         hostname=nodename("minvol", worker.name),
         concurrency=slots,
