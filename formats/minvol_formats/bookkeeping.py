@@ -58,8 +58,15 @@ def refuse_unlabelled_total(grid: Grid, excluded: Array) -> None:
             if samples.stop >= n:
                 last[channels] = values[:, -1]
         ratios = ((totals - last) / last)[~excluded]
-    if len(ratios) > 1 and np.all(np.abs(ratios - 1) < 1e-4):
-        raise InputError("The last sample is the sum of the others, so it is a total. Delete it.")
+    if len(ratios) < 2 or not np.all(np.abs(ratios - 1) < 1e-4):
+        return
+    matrix = grid.load()[~excluded]
+    # Discrete samples can add up to one of themselves by chance.
+    if not (matrix[:, :-1] == matrix[:, -1:]).all(axis=0).any():
+        raise InputError(
+            "The last sample is the sum of the others. Delete it if it is a total, or send .npy "
+            "or .mat if it is data."
+        )
 
 
 def summaries(labels: Sequence[str]) -> range:

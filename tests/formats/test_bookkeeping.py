@@ -131,3 +131,5 @@ def test_a_total_without_a_label_is_no_sample(parse, layout):
         parse(text(np.column_stack([X, X.sum(axis=1)]).round(7)), layout=layout)
     centred = X - X.mean(axis=1, keepdims=True)
     assert_array_equal(parse(text(centred), layout=layout).matrix(), centred)
+    steps = np.tile([[1.0, -1], [2, -2]], 6)[:, [*range(12), 0, 0]]
+    assert_array_equal(parse(text(steps), layout=layout).matrix(), steps)
