@@ -18,8 +18,8 @@ _DEBIASED = (
     "The weakest direction of X is mostly noise, which biases the smallest volume. A was corrected "
     'for that, within what sampling leaves open; method="ladmm" gives the minimum itself.'
 )
-_WIDTHS = (0.3, 0.1, 0.03)
-_WIDE, _NARROW = 0.5, 0.15  # the snap's first threshold, after a rough start and a close one
+WIDTHS = (0.3, 0.1, 0.03)
+_WIDE, NARROW = 0.5, 0.15  # the snap's first threshold, after a rough start and a close one
 
 
 @dataclass(frozen=True)
@@ -67,13 +67,13 @@ class _Contest:
         exact = self._start_afresh() if init is None else self._start_at(init)
         if exact is None and not self._plain.sample_is_whole:
             leader = self.leader()
-            threshold = None if leader.is_plainly_noisy() else _NARROW
+            threshold = None if leader.is_plainly_noisy() else NARROW
             exact = self._try([leader], self._descend_on_all, threshold, wide=True)
         return exact or self._search()
 
     def _start_afresh(self) -> Attempt | None:
         exact = self._try(self._rivals, Attempt.rotate, _WIDE)
-        exact = exact or self._try(self._rivals, _descend_on_sample, _NARROW)
+        exact = exact or self._try(self._rivals, _descend_on_sample, NARROW)
         if exact is None and len(self._rivals) > 1 and self.leader() is self._plain:
             # One-sided sources are easier to find with an offset, even if they have none.
             own = self._plain.W, self._plain.tolerances
@@ -86,7 +86,7 @@ class _Contest:
         """A may be a poor guess or a half-made checkpoint, so it has to beat the usual start."""
         for attempt in self._attempts:
             attempt.start_at(A)
-        if exact := self._try(self._rivals, lambda _: None, _NARROW):
+        if exact := self._try(self._rivals, lambda _: None, NARROW):
             return exact
         given = [(attempt, attempt.W, attempt.tolerances) for attempt in self._rivals]
         if self._snaps:
@@ -101,7 +101,7 @@ class _Contest:
 
     def _descend_on_all(self, attempt: Attempt) -> None:
         # Wide smoothing frees real data from the sample's minimum, but undoes a good given start.
-        widths = _WIDTHS[-1:] if attempt in self._resumed else (1.0, *_WIDTHS)
+        widths = WIDTHS[-1:] if attempt in self._resumed else (1.0, *WIDTHS)
         attempt.descend(widths, settled=3e-6, whole=True)
 
     def _search(self) -> Attempt | None:
@@ -159,4 +159,4 @@ class _Contest:
 
 
 def _descend_on_sample(attempt: Attempt) -> None:
-    attempt.descend(_WIDTHS, settled=1e-4, whole=False)
+    attempt.descend(WIDTHS, settled=1e-4, whole=False)

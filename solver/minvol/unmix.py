@@ -13,9 +13,8 @@ from minvol.options import Options
 from minvol.prepare.channels import survey
 from minvol.prepare.frame import build_frames
 from minvol.prepare.zero_level import ZeroLevel
+from minvol.strategy import NARROW, WIDTHS
 from minvol.threads import open_team
-
-_CLOSE = 0.15  # the snap's first threshold
 
 
 def unmix(
@@ -44,8 +43,8 @@ def unmix(
             zero = replace(zero, tolerances=(zero.tolerances[0], zero_below))
         attempt = Attempt(frame, zero, run)
         attempt.rotate()
-        attempt.descend((0.3,), whole=True, settled=1e-4)
+        attempt.descend(WIDTHS[:1], whole=True, settled=1e-4)
         if zero_below is not None:
-            attempt.descend((0.1, 0.03), whole=True, settled=1e-4)
-            attempt.snap(_CLOSE)
+            attempt.descend(WIDTHS[1:], whole=True, settled=1e-4)
+            attempt.snap(NARROW)
     return frame.unmixer(attempt.W)
