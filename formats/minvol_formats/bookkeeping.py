@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from itertools import takewhile
 
 import numpy as np
 
@@ -71,11 +70,14 @@ def refuse_unlabelled_total(grid: Grid, excluded: Array) -> None:
 
 def summaries(labels: Sequence[str]) -> range:
     """The places of the last labels, if they are such as Total, or Mean and SD."""
-    last = [text.strip() for text in reversed(labels[-MOST_SUMMARIES:])]
-    run = list(
-        takewhile(lambda text: _TOTAL.fullmatch(text) or _BESIDE_A_TOTAL.fullmatch(text), last)
-    )
-    return range(len(labels) - len(run) * any(map(_TOTAL.fullmatch, run)), len(labels))
+    start, has_total = len(labels), False
+    for text in map(str.strip, reversed(labels[-MOST_SUMMARIES:])):
+        if _TOTAL.fullmatch(text):
+            has_total = True
+        elif not _BESIDE_A_TOTAL.fullmatch(text):
+            break
+        start -= 1
+    return range(start, len(labels)) if has_total else range(0)
 
 
 def _findings(grid: Grid, excluded: Array, names: Names | None) -> dict[int, str]:

@@ -104,22 +104,22 @@ def _frame(
 ) -> Table:
     """A column of words or dates is labels, and so is the index. The first can name the rows."""
     names = names or list(range(len(columns)))
-    words = {
+    labels = {
         j: str(names[j])
         for j, column in enumerate(columns)
         if names[j] in keys or _is_words(column) or _is_reset_index(names[j], column)
     }
-    kept = [j for j in range(len(columns)) if j not in words]
+    kept = [j for j in range(len(columns)) if j not in labels]
     if not kept:
         raise InputError(f"{task.name} has no column of numbers.", task.name)
     values = _numbers([columns[j] for j in kept], task, lambda j: f"column {quote(names[kept[j]])}")
-    note = f"Took these columns as labels: {listing(map(quote, words.values()))}."
+    note = f"Took these columns as labels: {listing(map(quote, labels.values()))}."
     return Table(
         Grid.of(values.T),
-        as_names(index) or (as_names(columns[min(words)]) if words else None),
+        as_names(index) or (as_names(columns[min(labels)]) if labels else None),
         as_names(names[j] for j in kept),
-        tuple(words.values()),
-        notes=(note,) if words else (),
+        tuple(labels.values()),
+        notes=(note,) if labels else (),
     )
 
 

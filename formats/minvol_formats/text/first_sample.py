@@ -21,7 +21,8 @@ def check_first_sample(heading: Heading, options: FileOptions) -> None:
     else:
         option, is_named = "row_labels", heading.labelled
         place = "The column after the labels" if is_named else "The first column"
-        first, *rest = [*map(list, zip_longest(*cells, fillvalue=""))] or [[]]
+        columns = list(zip_longest(*cells, fillvalue=""))
+        first, rest = list(columns[0]) if columns else [], columns[1:]
     if getattr(options, option) is not None or len(rows) < 2:
         return
     verdict = judge_first_sample(first, rest, rows[0].dialect, is_named)
