@@ -53,9 +53,7 @@ def test_a_shared_folder_that_is_unmounted_is_an_outage_and_loses_nothing(tmp_pa
         assert api.post("/v1/factorizations", content=X).status_code == 503
         assert api.get(earlier["links"]["result"]).status_code == 503
         waiting = api.post("/v1/simulations", json={"k": 3, "n": 100})
-        until(
-            lambda: server.metric("minvol_retries_total", reason="handed_back") or time.sleep(0.2)
-        )
+        server.wait_for_hand_back()
         assert not list(shared.iterdir())
         away.replace(shared)
         assert api.finished(waiting)["result"]["recovered"]

@@ -149,7 +149,7 @@ def test_a_store_outage_refuses_uploads_and_costs_a_job_no_attempt(site, api, la
     assert api.get("/v1/jobs").json()["jobs"] == []
     assert_down(api, "storage")
     waiting = api.post("/v1/simulations", json={"k": 3, "n": 100})
-    until(lambda: site.metric("minvol_retries_total", reason="handed_back") or time.sleep(0.2))
+    site.wait_for_hand_back()
     lab.s3.start()
     job = api.finished(waiting)
     assert (job["state"], job["attempts"]) == ("succeeded", 1)
@@ -186,9 +186,7 @@ def test_a_result_that_cannot_fit_fails_with_the_cause_and_the_queue_goes_on(tmp
         with pytest.raises(OSError, match="No space"):  # a full disk is an outage instead
             (small_disk / "ballast").write_bytes(bytes(5 << 20))
         waiting = api.post("/v1/simulations", json={"k": 3, "n": 100})
-        until(
-            lambda: server.metric("minvol_retries_total", reason="handed_back") or time.sleep(0.2)
-        )
+        server.wait_for_hand_back()
         (small_disk / "ballast").unlink()
         job = api.finished(waiting)
         assert (job["state"], job["attempts"]) == ("succeeded", 1)

@@ -4,6 +4,7 @@ import io
 import os
 import subprocess
 import sys
+import time
 import uuid
 from pathlib import Path
 from unittest import mock
@@ -162,6 +163,9 @@ class Server:
         return sum(
             s.value for s in samples if s.name == name and labels.items() <= s.labels.items()
         )
+
+    def wait_for_hand_back(self):
+        until(lambda: self.metric("minvol_retries_total", reason="handed_back") or time.sleep(0.2))
 
     def client(self, key=None):
         """The administrator's, unless a key is given."""
