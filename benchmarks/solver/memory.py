@@ -15,7 +15,7 @@ from benchmarks.solver.table import header, row
 # Prints the bytes of X and S that it holds, its resident bytes before X, and their peak.
 _PROGRAM = """
 import json, re, sys, numpy, minvol
-from minvol.columns import ArrayColumns
+from minvol.prepare.columns import ArrayColumns
 from minvol.factorization import fit_in_blocks
 
 def status(name):

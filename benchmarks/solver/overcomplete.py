@@ -8,7 +8,7 @@ import numpy as np
 import minvol
 from benchmarks.recordings import image_patches, speech_sources
 from benchmarks.solver.table import header, row, timed
-from minvol.linalg import unit_rows
+from minvol.kernels.linalg import unit_rows
 
 solve = partial(minvol.factorize, diagnostics="none")  # the peers give no verdict
 

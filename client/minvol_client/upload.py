@@ -17,7 +17,7 @@ import numpy as np
 from minvol import InputError
 from minvol.arrays import Array, to_json
 from minvol.containers import Unpacked, unpack
-from minvol.validation import as_numeric
+from minvol.prepare.validation import as_numeric
 from minvol_formats import FileOptions, Grid, Limits, Reading, array_chunks, read
 from minvol_formats.filetypes.fif import OWN_SUFFIXES
 

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, StrictInt, StrictStr
 
 from minvol import InputError, Options
 from minvol.options import Arguments
-from minvol.validation import check_shape
+from minvol.prepare.validation import check_shape
 
 Layout = Literal["columns", "rows"]
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from minvol import InputError, Options
 from minvol.arrays import Array
-from minvol.validation import check_rate
+from minvol.prepare.validation import check_rate
 from minvol_formats.format import Format
 from minvol_formats.grid import Grid
 from minvol_formats.limits import Limits

@@ -13,7 +13,7 @@ from minvol.arrays import Array
 from minvol.errors import InputError
 from minvol.factorization import factorize
 from minvol.options import DiagnosticsLevel, Domain, Method, Offset, Options, Outliers
-from minvol.validation import as_numeric
+from minvol.prepare.validation import as_numeric
 
 _DEFAULTS = Options()
 

@@ -7,29 +7,29 @@ from typing import Never
 import numpy as np
 from numpy.typing import ArrayLike
 
-from minvol.columns import ArrayColumns, Columns
 from minvol.containers import unpack
 from minvol.diagnostics.assess import assess
 from minvol.diagnostics.diagnose import local_status
 from minvol.diagnostics.report import LocalStatus
 from minvol.diagnostics.solved import Solved
 from minvol.errors import InputError
-from minvol.factors import Factors, build_factors
-from minvol.gains import shared_gains
+from minvol.exact.iterate import Iterate
+from minvol.exact.problem import Problem
+from minvol.exact.solve import solve
+from minvol.fit.factors import Factors, build_factors
+from minvol.fit.gains import shared_gains
+from minvol.fit.plans import OVERCOMPLETE, PLANS
+from minvol.fit.preprocess import preprocess
+from minvol.fit.refit import Refitter
+from minvol.fit.restore import factors_of_given
 from minvol.model import Model
 from minvol.options import DiagnosticsLevel, Domain, Method, Offset, Options, Outliers
-from minvol.plans import OVERCOMPLETE, PLANS
-from minvol.preprocess.pipeline import preprocess
-from minvol.preprocess.restore import factors_of_given
+from minvol.prepare.columns import ArrayColumns, Columns
+from minvol.prepare.validation import check_shape
 from minvol.progress import OnProgress
-from minvol.refit import Refitter
 from minvol.result import Criterion, Factorization, Status
 from minvol.runtime.context import Context
 from minvol.runtime.threads import open_pool
-from minvol.solve import solve
-from minvol.stages.iterate import Iterate
-from minvol.stages.problem import Problem
-from minvol.validation import check_shape
 
 _HELD = 1 << 23  # entries of S: up to 64 MB is quicker to keep than to compute again
 _CLEARLY_SHARP = 0.5  # a dual ratio; in simulations, sources stop being sharp near 0.8

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from minvol.arrays import Array
 from minvol.containers import Unpacked, unpack
 from minvol.errors import InputError
-from minvol.validation import as_matrix
+from minvol.prepare.validation import as_matrix
 
 if TYPE_CHECKING:
     from minvol.inference.encoder import Encoder
@@ -170,7 +170,7 @@ class Model:
         levels, centred = self._noise_levels(noise), samples - self.b[:, None]
         if self.frame is None:
             return self._decode(centred, levels, sparse)
-        from minvol.transforms.time_frequency import decode_in_frames
+        from minvol.prepare.time_frequency import decode_in_frames
 
         return decode_in_frames(
             lambda Z: self._decode(Z, levels, sparse), centred, levels, self.frame

@@ -10,6 +10,12 @@ from minvol.arrays import Array
 StageName = Literal["warm_start", "ladmm", "refine", "likelihood"]
 
 
+class Criterion(StrEnum):
+    VOLUME = "volume"
+    SPARSITY = "sparsity"
+    LIKELIHOOD = "likelihood"
+
+
 class Status(StrEnum):
     CONVERGED = "converged"
     ITERATION_LIMIT = "iteration_limit"

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from enum import StrEnum
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,14 +9,9 @@ import numpy as np
 from minvol.arrays import Array
 from minvol.diagnostics.report import Diagnostics
 from minvol.model import Model
+from minvol.progress import Criterion as Criterion
 from minvol.progress import Status as Status
 from minvol.progress import Trace as Trace
-
-
-class Criterion(StrEnum):
-    VOLUME = "volume"
-    SPARSITY = "sparsity"
-    LIKELIHOOD = "likelihood"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from minvol.arrays import Array
 from minvol.errors import InputError
-from minvol.validation import as_matrix
+from minvol.prepare.validation import as_matrix
 
 RECOVERED_BELOW = 1e-5
 NEAR_ORACLE = 5  # times the oracle's error. The likelihood's is 1.2 to 4 times it on sparse sources

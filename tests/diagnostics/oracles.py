@@ -6,12 +6,12 @@ import numpy as np
 from scipy.optimize import linprog
 
 import minvol
-from minvol.columns import ArrayColumns
 from minvol.diagnostics.assess import assess
 from minvol.diagnostics.solved import Solved
+from minvol.fit.refit import Refitter
+from minvol.prepare.columns import ArrayColumns
+from minvol.prepare.selection import Selection
 from minvol.progress import ProgressScope
-from minvol.refit import Refitter
-from minvol.transforms.selection import Selection
 
 
 def unit_rows(S):

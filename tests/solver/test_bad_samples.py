@@ -5,11 +5,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from minvol import InputError, Options, factorize, recovery_error, simulate
-from minvol.columns import ArrayColumns
-from minvol.preprocess.pipeline import preprocess
-from minvol.preprocess.tails import tail_breaks
+from minvol.fit.preprocess import preprocess
+from minvol.prepare.columns import ArrayColumns
+from minvol.prepare.selection import Selection
 from minvol.runtime.threads import open_pool
-from minvol.transforms.selection import Selection
+from minvol.screening.tails import tail_breaks
 from tests.support import bad_samples
 
 

@@ -9,15 +9,16 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 import minvol
-from minvol import Options, columns, factorization, recovery_error, simulate
-from minvol.columns import ArrayColumns
+from minvol import Options, factorization, recovery_error, simulate
+from minvol.exact import problem
+from minvol.exact.descent import Descend
+from minvol.exact.ladmm import Ladmm
+from minvol.exact.rotation import Rotate
+from minvol.prepare import columns
 from minvol.prepare.channels import channel_stats
+from minvol.prepare.columns import ArrayColumns
 from minvol.runtime import context
 from minvol.runtime.threads import open_pool
-from minvol.stages import problem
-from minvol.stages.descent import Descend
-from minvol.stages.ladmm import Ladmm
-from minvol.stages.rotation import Rotate
 from tests.solver.checks import FIELDS, normal
 from tests.solver.test_stages import apply
 

@@ -6,10 +6,10 @@ from numpy.testing import assert_allclose
 from scipy.signal import butter, sosfiltfilt
 
 from minvol import Factorization, InputError, factorize, recovery_error, simulate
-from minvol.columns import ArrayColumns
-from minvol.transforms import chunks
-from minvol.transforms.highpass import Highpassed
-from minvol.transforms.time_frequency import Spectra, Waveforms
+from minvol.prepare import chunks
+from minvol.prepare.columns import ArrayColumns
+from minvol.prepare.highpass import Highpassed
+from minvol.prepare.time_frequency import Spectra, Waveforms
 
 
 @pytest.fixture(params=["whole", "in chunks"])

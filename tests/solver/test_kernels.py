@@ -9,12 +9,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from minvol.kernels.linalg import single
 from minvol.kernels.projection import project_rows
 from minvol.kernels.reweighting import reweight, solve_rows
 from minvol.kernels.smoothing import l1_norms, pair_norms, smooth_sign
 from minvol.kernels.snapping import ROW, conjugate_directions, step_toward_zero
 from minvol.kernels.zeros import clear_zeros, signs_and_norms
-from minvol.linalg import single
 from tests.solver.checks import FIELDS, normal
 
 both_fields = pytest.mark.parametrize("field", FIELDS)

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.io import loadmat
 
 import minvol
-from minvol.linalg import unit_rows
+from minvol.kernels.linalg import unit_rows
 from minvol_formats import load_result
 from tests.support.server import npy
 from tests.web.visit import Visit, text_in

@@ -6,23 +6,23 @@ import numpy as np
 import pytest
 
 from minvol import Options, recovery_error, simulate
-from minvol.columns import ArrayColumns
-from minvol.densities import SmoothedL1
-from minvol.linalg import single
+from minvol.exact.conditions import is_plainly_noisy
+from minvol.exact.descent import Descend
+from minvol.exact.driver import When, run
+from minvol.exact.ladmm import Ladmm
+from minvol.exact.offset import ChooseOffset, OnRival, SmallOffset
+from minvol.exact.problem import Problem
+from minvol.exact.rotation import Rotate
+from minvol.exact.search import Search
+from minvol.exact.snap import Snap
+from minvol.exact.solve import refit
+from minvol.exact.start import Start, first_iterate
+from minvol.kernels.linalg import single
+from minvol.models.densities import SmoothedL1
+from minvol.prepare.columns import ArrayColumns
 from minvol.progress import ProgressScope
 from minvol.runtime.context import Context
 from minvol.runtime.threads import open_pool
-from minvol.solve import refit
-from minvol.stages.conditions import is_plainly_noisy
-from minvol.stages.descent import Descend
-from minvol.stages.driver import When, run
-from minvol.stages.ladmm import Ladmm
-from minvol.stages.offset import ChooseOffset, OnRival, SmallOffset
-from minvol.stages.problem import Problem
-from minvol.stages.rotation import Rotate
-from minvol.stages.search import Search
-from minvol.stages.snap import Snap
-from minvol.stages.start import Start, first_iterate
 from tests.solver.checks import FIELDS, normal
 
 both_fields = pytest.mark.parametrize("field", FIELDS)

@@ -11,8 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 import minvol
 from minvol.arrays import Array, Matrix, Vector
-from minvol.columns import ArrayColumns, Columns
 from minvol.diagnostics.report import Diagnostics
+from minvol.prepare.columns import ArrayColumns, Columns
 from minvol.progress import OnProgress, Progress
 from minvol.result import Criterion, Factorization, Status
 from minvol_formats import FactorizeOptions, Grid

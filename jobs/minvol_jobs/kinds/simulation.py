@@ -9,8 +9,8 @@ from pydantic import Field
 
 import minvol
 from minvol.errors import InputError
+from minvol.prepare.validation import check_rate, check_shape
 from minvol.scoring import NEAR_ORACLE, RECOVERED_BELOW, is_near_oracle
-from minvol.validation import check_rate, check_shape
 from minvol_jobs.kinds.base import ArgumentsKind, Cost, Json, Output, Size, Work
 from minvol_jobs.kinds.factorization import FitResult, Fitting
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from minvol.containers.unpacked import Unpacked, from_trials
-from minvol.validation import as_numeric
+from minvol.prepare.validation import as_numeric
 
 __all__ = ["Unpacked", "unpack"]
 

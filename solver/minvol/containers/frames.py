@@ -9,7 +9,7 @@ import pandas as pd
 from minvol.arrays import Array
 from minvol.containers.unpacked import Unpacked, match_channels
 from minvol.errors import InputError
-from minvol.validation import as_numeric
+from minvol.prepare.validation import as_numeric
 
 
 def unpack_frame(frame: Any, wanted: Sequence[str] | None) -> Unpacked:

@@ -9,7 +9,7 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.errors import InputError
-from minvol.validation import as_numeric
+from minvol.prepare.validation import as_numeric
 
 _MOST_NAMED = 5
 

@@ -15,7 +15,7 @@ from minvol.diagnostics.solved import Solved
 from minvol.diagnostics.stable.check import Stability, check_stability
 from minvol.diagnostics.stable.replicates import unit_atoms
 from minvol.diagnostics.totals import Totals, add_up
-from minvol.linalg import adjoint, squared
+from minvol.kernels.linalg import adjoint, squared
 from minvol.options import DiagnosticsLevel
 from minvol.progress import ProgressScope
 from minvol.scoring import RECOVERED_BELOW

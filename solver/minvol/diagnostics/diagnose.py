@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from minvol.arrays import Array
-from minvol.columns import ArrayColumns, Columns
 from minvol.diagnostics.effort import ON_REQUEST, STATUS_ONLY, THOROUGH
 from minvol.diagnostics.report import Diagnosis, LocalStatus
 from minvol.diagnostics.scattered.check import check_scattered
@@ -14,8 +13,9 @@ from minvol.diagnostics.sharp.check import measure_sharpness
 from minvol.diagnostics.totals import add_up
 from minvol.errors import InputError
 from minvol.options import DiagnosticsLevel, Options
+from minvol.prepare.columns import ArrayColumns, Columns
+from minvol.prepare.validation import as_matrix
 from minvol.progress import OnProgress, Progress, ProgressScope
-from minvol.validation import as_matrix
 
 _ZERO_BELOW = 1e-11  # so that S computed as inv(A) @ X keeps its zeros
 

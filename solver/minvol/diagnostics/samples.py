@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.columns import Columns
 from minvol.diagnostics.numerics import lengths
-from minvol.linalg import gaussian, middle, squared
-from minvol.zeros.repeats import Repeats, find_repeats
+from minvol.exact.zeros.repeats import Repeats, find_repeats
+from minvol.kernels.linalg import gaussian, middle, squared
+from minvol.prepare.columns import Columns
 
 _KEYS = 3
 _SILENT_BELOW = 1e-9  # of a row's mean modulus: a sample this small throughout is a zero sample

@@ -6,10 +6,10 @@ from typing import Protocol
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.columns import Columns
 from minvol.model import Model
+from minvol.prepare.columns import Columns
+from minvol.prepare.selection import Selection
 from minvol.progress import ProgressScope
-from minvol.transforms.selection import Selection
 
 
 class Estimator(Protocol):

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from minvol.diagnostics.report import Component, Evidence, Verdict
-from minvol.wording import join_words
+from minvol.prepare.wording import join_words
 
 _LISTED = 12
 _WORTH_SAYING = 1e-9  # an exact answer's error from rounding

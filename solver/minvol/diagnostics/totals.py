@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.columns import Columns
 from minvol.diagnostics.numerics import lengths, spread
+from minvol.kernels.linalg import adjoint
 from minvol.kernels.zeros import signs_and_norms
-from minvol.linalg import adjoint
+from minvol.prepare.columns import Columns
 from minvol.progress import ProgressScope
 
 _BLOCK_ENTRIES = 1 << 16  # a block and its products stay in the cache

@@ -8,7 +8,7 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.inference.mixture import Mixtures
-from minvol.linalg import squared
+from minvol.kernels.linalg import squared
 
 _SWEEPS = 15
 _DAMPING = 0.6

@@ -15,7 +15,7 @@ from minvol.arrays import Array
 from minvol.inference.axis import Axis, Table
 from minvol.inference.estimate import Moments
 from minvol.inference.mixture import Scores
-from minvol.linalg import adjoint, column_dots, log_det, squared, unit_rows
+from minvol.kernels.linalg import adjoint, column_dots, log_det, squared, unit_rows
 
 _STABLE = 1.2  # the most that damping times overshoot may be; sweeps diverge from 2
 

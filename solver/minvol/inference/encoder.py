@@ -7,7 +7,7 @@ from minvol.inference.by_sample import sources_by_sample
 from minvol.inference.decoder import Decoder
 from minvol.inference.mixture import Mixtures
 from minvol.inference.pursuit import exact_codes
-from minvol.linalg import adjoint, row_norms, squared
+from minvol.kernels.linalg import adjoint, row_norms, squared
 
 _LEAST_NOISE = 1e-6  # of a channel's signal; the covariances square it
 _GUESSING_NOISE = 0.01  # what the guess at an exact code allows for

@@ -6,7 +6,7 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.inference.mixture import Mixtures
-from minvol.linalg import adjoint, squared
+from minvol.kernels.linalg import adjoint, squared
 
 _MOST_NOISE = 1.5  # it would be 1 but for sampling
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.inference.axis import Axis
+from minvol.kernels.linalg import gaussian
 from minvol.kernels.mixtures import LOG_DENSITY, SCORE, SLOPE, evaluate_mixtures
-from minvol.linalg import gaussian
 from minvol.runtime.threads import BlockPool
 
 _LADDER = 5

@@ -7,7 +7,7 @@ residual if the guess was right, which fewer atoms than directions cannot do by 
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.linalg import adjoint, squared, unit_rows
+from minvol.kernels.linalg import adjoint, squared, unit_rows
 
 _REWEIGHTINGS = np.geomspace(0.1, 1e-4, 14)  # the smoothing, relative to a sample's largest code
 _ZERO = 10  # times the tolerance

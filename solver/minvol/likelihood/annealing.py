@@ -15,7 +15,7 @@ from minvol.inference.axis import Axis
 from minvol.inference.cavity import Cavity
 from minvol.inference.estimate import Estimate
 from minvol.inference.mixture import Mixtures
-from minvol.linalg import adjoint, gaussian, single, squared, unit_rows
+from minvol.kernels.linalg import adjoint, gaussian, single, squared, unit_rows
 from minvol.runtime.context import Context
 
 # With these, each atom of 20 wide problems, from 16 x 24 to 32 x 64, was found at the first try.

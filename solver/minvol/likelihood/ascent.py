@@ -4,7 +4,7 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.inference.estimate import Estimate
-from minvol.lbfgs import Lbfgs, dot
+from minvol.kernels.lbfgs import Lbfgs, dot
 from minvol.likelihood.fisher import Fisher
 from minvol.likelihood.posterior import Posterior
 

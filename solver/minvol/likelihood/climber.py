@@ -6,10 +6,10 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.inference.estimate import Estimate
+from minvol.kernels.linalg import adjoint, gaussian, log_volume, single, unit_rows
 from minvol.likelihood.ascent import Ascent
 from minvol.likelihood.posterior import Posterior
-from minvol.likelihood.space import Space
-from minvol.linalg import adjoint, gaussian, log_volume, single, unit_rows
+from minvol.models.space import Space
 from minvol.prepare.sampling import FAIR_POWER, longest_samples
 from minvol.prepare.whitening import Whitening
 from minvol.runtime.context import Context

@@ -12,7 +12,7 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.inference.estimate import Estimate, Moments
-from minvol.linalg import adjoint, column_dots, gaussian, squared
+from minvol.kernels.linalg import adjoint, column_dots, gaussian, squared
 
 _MOST_COUPLING = 0.9  # it is 1 for two Gaussian sources, whose rotation costs nothing
 _NOISE_PRIOR = 0.25  # the precision of a channel's log variance about the mean of all channels'

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.linalg import adjoint, squared, unit_rows
+from minvol.kernels.linalg import adjoint, squared, unit_rows
 
 FEW_DIRECTIONS = 6  # in more, few samples hold one source alone, and annealing finds every atom
 _CANDIDATES = 300

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from minvol.kernels.linalg import adjoint
 from minvol.likelihood.annealing import annealed
 from minvol.likelihood.ascent import Ascent
 from minvol.likelihood.climber import RACE_STEPS, Climber
-from minvol.linalg import adjoint
 
 _SAME = 0.005  # nats a source; two climbs to one optimum end about this far apart
 _FAIR_START = 6  # steps, in which its laws catch up with those of the settled climb

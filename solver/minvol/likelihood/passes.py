@@ -11,13 +11,13 @@ from minvol.inference.axis import Axis
 from minvol.inference.cavity import gram, noiseless_moments
 from minvol.inference.decoder import REACH, Decoder
 from minvol.inference.estimate import Estimate, Moments
+from minvol.kernels.lbfgs import Lbfgs, dot
+from minvol.kernels.linalg import gaussian
 from minvol.kernels.mixtures import SCORE
-from minvol.lbfgs import Lbfgs, dot
 from minvol.likelihood.ascent import Ascent, most_likely
 from minvol.likelihood.climber import RACE_STEPS, Climber
 from minvol.likelihood.fisher import Fisher
 from minvol.likelihood.starts import sphering
-from minvol.linalg import gaussian
 from minvol.runtime.threads import BlockPool
 
 # Of Z, with noise and without. The first is less since its passes in blocks converge at once.

@@ -10,7 +10,7 @@ from minvol.inference.axis import Axis
 from minvol.inference.cavity import Cavity, gram, noiseless_moments
 from minvol.inference.estimate import Estimate, Moments
 from minvol.inference.mixture import Mixtures
-from minvol.linalg import row_norms, squared
+from minvol.kernels.linalg import row_norms, squared
 from minvol.runtime.threads import BlockPool
 
 _DAMPING = 0.75

@@ -10,10 +10,10 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.inference.estimate import Estimate
+from minvol.kernels.linalg import adjoint, squared
 from minvol.likelihood.ascent import Ascent, most_likely
 from minvol.likelihood.climber import Climber
 from minvol.likelihood.lines import Directions, Lines
-from minvol.linalg import adjoint, squared
 
 _CORRELATED = 10  # standard errors. The posterior means of neighbouring atoms reach 8
 _CLEAR = 5  # standard errors

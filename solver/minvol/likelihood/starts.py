@@ -6,10 +6,8 @@ import numpy as np
 from scipy.linalg import qr
 
 from minvol.arrays import Array
-from minvol.densities import Scored, SmoothedL1
 from minvol.inference.estimate import Estimate, Noise
-from minvol.likelihood.space import Space
-from minvol.linalg import (
+from minvol.kernels.linalg import (
     adjoint,
     middle,
     random_rotation,
@@ -17,6 +15,8 @@ from minvol.linalg import (
     single,
     squared,
 )
+from minvol.models.densities import Scored, SmoothedL1
+from minvol.models.space import Space
 from minvol.runtime.context import Context
 
 _CONTRAST = SmoothedL1(0.7)

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from minvol.arrays import Array
+from minvol.kernels.linalg import adjoint, gaussian, row_norms, single
 from minvol.likelihood.fisher import Fisher
 from minvol.likelihood.posterior import Posterior
-from minvol.likelihood.space import Space
-from minvol.linalg import adjoint, gaussian, row_norms, single
 from minvol.model import Model
+from minvol.models.space import Space
 from minvol.runtime.threads import BlockPool
 
 _SLIGHT_NOISE = 3e-4  # of a channel's peak: more atoms than channels need some noise

@@ -1,1 +1,1 @@
-"""From X to what the stages work on: its rank, its precision and white coordinates."""
+"""X as the solver reads it: in blocks, selected, filtered or transformed, and whitened."""

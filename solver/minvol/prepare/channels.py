@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.columns import Columns
 from minvol.errors import InputError
-from minvol.linalg import adjoint, row_norms
+from minvol.kernels.linalg import adjoint, row_norms
+from minvol.prepare.columns import Columns
 from minvol.prepare.rounding import Rounding, measure_rounding
+from minvol.prepare.validation import check_finite
 from minvol.runtime.threads import BlockPool
-from minvol.validation import check_finite
 
 _GRAM_CONDITION = 1e10  # past this a Gram matrix has lost the small directions to rounding
 _FLAT = 1e-11  # of a channel's level: what a filter's arithmetic leaves of a constant

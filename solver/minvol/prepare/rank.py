@@ -3,7 +3,7 @@
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.linalg import squared
+from minvol.kernels.linalg import squared
 from minvol.prepare.channels import ChannelStats
 
 _DOUBLE_SLACK = 1000  # float64 arithmetic upstream, and the 15 digits of a spreadsheet

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.linalg import adjoint, middle, squared
+from minvol.kernels.linalg import adjoint, middle, squared
 from minvol.prepare.subsample import Subsample
 from minvol.prepare.whitening import Whitening
 from minvol.prepare.zero_level import ZeroLevel

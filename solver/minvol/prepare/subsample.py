@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from minvol.arrays import Array
+from minvol.kernels.linalg import log_det, single
 from minvol.kernels.smoothing import l1_norms
-from minvol.linalg import log_det, single
 from minvol.prepare.whitening import Whitening
 from minvol.progress import StageName
 from minvol.runtime.context import Context

@@ -11,7 +11,7 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.errors import InputError
-from minvol.linalg import adjoint, log_det, log_product, log_volume, row_norms
+from minvol.kernels.linalg import adjoint, log_det, log_product, log_volume, row_norms
 from minvol.options import Options
 from minvol.prepare.channels import ChannelStats
 from minvol.prepare.rank import channel_notes, count_directions

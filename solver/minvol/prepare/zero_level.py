@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.linalg import middle
+from minvol.kernels.linalg import middle
 from minvol.prepare.channels import ChannelStats
 
 _DOUBLE_TOLERANCE = 5e-14  # float64's rounding, with room for the arithmetic of mixing and unmixing

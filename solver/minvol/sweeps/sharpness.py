@@ -9,7 +9,7 @@ import numpy as np
 from minvol.arrays import Array
 from minvol.diagnostics.diagnose import local_status
 from minvol.diagnostics.report import LocalStatus
-from minvol.linalg import adjoint
+from minvol.kernels.linalg import adjoint
 from minvol.progress import OnProgress
 
 _MOST_WORK = 1e8  # k^3 n, for a Gram matrix a row

@@ -11,8 +11,8 @@ from minvol.arrays import Array
 from minvol.diagnostics.numerics import spread
 from minvol.diagnostics.solved import Estimator
 from minvol.errors import InputError
+from minvol.prepare.ranges import ranges_of, samples_in
 from minvol.progress import ProgressScope
-from minvol.ranges import ranges_of, samples_in
 
 _FEWEST_PER_ROW = 6  # samples; fewer cannot be solved, and are outliers
 _MOST_PER_ROW = 200

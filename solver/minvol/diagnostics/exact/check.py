@@ -23,9 +23,9 @@ from minvol.diagnostics.exact.ties import have_ties
 from minvol.diagnostics.samples import fresh_samples
 from minvol.diagnostics.solved import Solved
 from minvol.diagnostics.totals import Totals
+from minvol.exact.zeros.chance import beats_chance, log_hyperplanes
 from minvol.progress import ProgressScope
 from minvol.runtime.threads import one_blas_thread
-from minvol.zeros.chance import beats_chance, log_hyperplanes
 
 _SEARCHED = 9.0  # a solve tries about e^9 hyperplanes for zeros as fine as float64's
 _FINE = 1e-8

@@ -9,7 +9,7 @@ from scipy.linalg import qr
 
 from minvol.arrays import Array
 from minvol.diagnostics.numerics import lengths, spread
-from minvol.linalg import adjoint, gaussian, inverse_choleskys
+from minvol.kernels.linalg import adjoint, gaussian, inverse_choleskys
 from minvol.progress import ProgressScope
 
 _WINDOWS = 8

@@ -4,9 +4,9 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.diagnostics.numerics import TINY, lengths, spread, spread_zeros
-from minvol.linalg import squared_norms
+from minvol.exact.zeros.leverage import Pins, pin
+from minvol.kernels.linalg import squared_norms
 from minvol.progress import ProgressScope
-from minvol.zeros.leverage import Pins, pin
 
 _LEVEL_IN_DEVIATIONS = 10  # `precision` bounds the rounding error, whose deviation is less
 # Rows that fail on a few zeros get more, within this many multiplications plus those of a test

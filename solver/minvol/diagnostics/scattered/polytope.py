@@ -14,10 +14,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.columns import Columns
 from minvol.diagnostics.numerics import lengths
 from minvol.diagnostics.totals import blocks
-from minvol.linalg import adjoint
+from minvol.kernels.linalg import adjoint
+from minvol.prepare.columns import Columns
 from minvol.progress import ProgressScope
 
 TOLERANCE = 1e-9  # radii this close count as equal

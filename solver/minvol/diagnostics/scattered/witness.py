@@ -6,12 +6,12 @@ Here w is a row that multiplies S as it stands. The rows of S have l1 norm 1.
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.columns import ArrayColumns, Columns
-from minvol.densities import SmoothedL1
 from minvol.diagnostics.effort import Effort
 from minvol.diagnostics.numerics import TINY, lengths
 from minvol.diagnostics.totals import blocks
-from minvol.linalg import adjoint, gaussian, row_norms, single
+from minvol.kernels.linalg import adjoint, gaussian, row_norms, single
+from minvol.models.densities import SmoothedL1
+from minvol.prepare.columns import ArrayColumns, Columns
 from minvol.progress import ProgressScope
 
 _SIGN = SmoothedL1(1e-12)

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.columns import Columns
 from minvol.diagnostics.effort import AFTER_A_SOLVE, Effort
 from minvol.diagnostics.report import Local, LocalStatus
 from minvol.diagnostics.sharp.least_squares import least_squares_margins
 from minvol.diagnostics.sharp.margins import FLAT_BELOW, bound_margins, step_work
 from minvol.diagnostics.totals import Totals, blocks
-from minvol.linalg import adjoint
+from minvol.kernels.linalg import adjoint
+from minvol.prepare.columns import Columns
 from minvol.progress import ProgressScope
 
 _BUDGET = 2e9  # in the units of `step_work`

@@ -15,7 +15,7 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.diagnostics.numerics import TINY, apply, lengths
-from minvol.linalg import adjoint, squared
+from minvol.kernels.linalg import adjoint, squared
 
 _TO_BOUNDARY = 0.95
 _RIDGE = 1e-15

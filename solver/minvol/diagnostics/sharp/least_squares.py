@@ -8,11 +8,11 @@ of the row's zeros, whose Gram matrix is cheap, then absorb what is left of the 
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.columns import Columns
 from minvol.diagnostics.numerics import TINY, apply, lengths, spread_zeros
 from minvol.diagnostics.totals import Totals, blocks
+from minvol.kernels.linalg import adjoint, inverse_choleskys, squared_norms
 from minvol.kernels.zeros import keep_on_zeros
-from minvol.linalg import adjoint, inverse_choleskys, squared_norms
+from minvol.prepare.columns import Columns
 from minvol.progress import ProgressScope
 from minvol.runtime.threads import one_blas_thread
 

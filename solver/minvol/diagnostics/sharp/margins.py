@@ -16,7 +16,7 @@ import numpy as np
 from minvol.arrays import Array
 from minvol.diagnostics.numerics import TINY, apply, lengths
 from minvol.diagnostics.sharp.interior_point import InteriorPoint
-from minvol.linalg import adjoint
+from minvol.kernels.linalg import adjoint
 from minvol.progress import ProgressScope
 
 FLAT_BELOW = 1e-8  # a margin this small is rounding error: the row is not sharp

@@ -8,7 +8,7 @@ from minvol.arrays import Array
 from minvol.diagnostics.numerics import TINY
 from minvol.diagnostics.solved import Solved
 from minvol.diagnostics.stable.replicates import Distance, Reading, mean_distance
-from minvol.linalg import adjoint
+from minvol.kernels.linalg import adjoint
 from minvol.progress import ProgressScope
 
 _BLOCKS = 16  # stretches, dealt to the halves in turn

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.columns import ArrayColumns
 from minvol.diagnostics.causes import CURE_DOUBT, Cause, Kind, condemned
 from minvol.diagnostics.numerics import lengths
 from minvol.diagnostics.report import MOST_LEAK, Evidence
@@ -22,8 +21,9 @@ from minvol.diagnostics.stable.misfit import MisfitTests
 from minvol.diagnostics.stable.replicates import Reading
 from minvol.diagnostics.stable.shapes import PARTNERS, judge_shapes
 from minvol.errors import InputError
-from minvol.linalg import adjoint
+from minvol.kernels.linalg import adjoint
 from minvol.model import Model
+from minvol.prepare.columns import ArrayColumns
 from minvol.progress import ProgressScope
 
 _FEWEST = 32  # samples

@@ -14,7 +14,7 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.diagnostics.numerics import spread
-from minvol.linalg import adjoint, single, squared
+from minvol.kernels.linalg import adjoint, single, squared
 
 _DEVIATIONS = 4.0
 _TURNS = 64  # short pieces of the recording, taken to be independent

@@ -21,9 +21,9 @@ from minvol.diagnostics.stable.replicates import Reading
 from minvol.diagnostics.stable.shapes import judge_shapes
 from minvol.diagnostics.stable.wide import atom_count_causes, delay_causes
 from minvol.errors import InputError
-from minvol.linalg import adjoint, squared
+from minvol.kernels.linalg import adjoint, squared
+from minvol.prepare.wording import join_words
 from minvol.progress import ProgressScope
-from minvol.wording import join_words
 
 _MOST_NAMED = 8
 _FEWEST = 128  # samples, for the tests that cut them into stretches

@@ -7,7 +7,7 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.diagnostics.numerics import TINY, lengths
-from minvol.linalg import adjoint, row_norms, squared, unit_rows
+from minvol.kernels.linalg import adjoint, row_norms, squared, unit_rows
 from minvol.model import Model
 
 _UNUSED = 1e-9  # keeps the direction of an atom that no sample uses

@@ -4,7 +4,7 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.diagnostics.numerics import TINY, lengths, spread
-from minvol.linalg import adjoint, squared
+from minvol.kernels.linalg import adjoint, squared
 
 _STRETCHES = 32
 _SLOW_FROM = 0.03  # of a source's power, beyond chance

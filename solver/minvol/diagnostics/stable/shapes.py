@@ -10,7 +10,7 @@ prefer the axes or the diagonals (Comon, 1994), which shows in the harmonics of 
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.linalg import gaussian, single, squared
+from minvol.kernels.linalg import gaussian, single, squared
 
 PARTNERS = 2  # each source is tested against those whose loudness follows its own most closely
 _SIGNIFICANT = 3.8  # a z-score. Each pair gets a dozen looks

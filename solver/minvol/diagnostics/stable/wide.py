@@ -11,7 +11,7 @@ from minvol.diagnostics.report import MOST_LEAK
 from minvol.diagnostics.solved import Solved
 from minvol.diagnostics.stable.dependence import Dependence
 from minvol.diagnostics.stable.replicates import Reading
-from minvol.linalg import squared
+from minvol.kernels.linalg import squared
 from minvol.model import Model
 from minvol.progress import ProgressScope
 

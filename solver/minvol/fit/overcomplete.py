@@ -1,0 +1,111 @@
+"""More atoms than channels: the same likelihood, from an annealed start."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from minvol.arrays import Array
+from minvol.exact.iterate import Iterate
+from minvol.exact.offset import is_far_from_zero
+from minvol.exact.problem import Problem
+from minvol.fit.gains import FEWEST_SOURCES, swell_together
+from minvol.fit.likelihood import finish
+from minvol.inference.pursuit import least_squares_atoms
+from minvol.kernels.linalg import log_volume, row_norms, squared
+from minvol.likelihood.ascent import Ascent
+from minvol.likelihood.climber import Climber
+from minvol.likelihood.wide import QUIET, search_wide
+from minvol.model import Model
+from minvol.models.space import Space
+from minvol.prepare.columns import ArrayColumns
+from minvol.prepare.whitening import Whitening
+from minvol.result import Criterion
+from minvol.runtime.context import Context
+
+_PROBE = 1000  # samples
+_FEWEST_PER_ATOM = 20
+_MOST_ENTRIES = 1 << 23
+_OFFSET_EARNS = 0.05  # nats an atom; a one-sided source gains a little from a spurious offset
+_ROUNDINGS = 30  # times X's relative rounding: the largest residual of an exact answer
+_MOST_ROUNDING = 1e-5  # coarser rounding, as to 16 bits, counts as noise
+
+
+@dataclass(frozen=True)
+class Overcomplete:
+    """Fit `rank` atoms, and finish by least squares if X turns out to have little noise or none."""
+
+    samples_per_atom: int = 100
+    fewest_samples: int = 4000
+    heeds_gain: bool = True  # one that the sources share
+
+    def __call__(self, problem: Problem, iterate: Iterate, context: Context) -> Iterate:
+        k, init, whitenings = problem.options.atoms, problem.options.init, problem.whitenings
+        assert k is not None
+        count = max(self.samples_per_atom * k, self.fewest_samples)
+
+        def climb(white: Whitening) -> tuple[float, Ascent, bool, Climber]:
+            climber = Climber(white, space := Space.of(white), context)
+            given = None
+            if init is not None:
+                given = space.estimate(Model(A=init, W=None, b=white.origin), False).A
+            drawn = count if white.n > 1.5 * count else white.n
+            best, is_held = search_wide(climber, drawn, k, given)
+            volume = log_volume(white.dewhitener) * (2 if white.whitener.dtype.kind == "c" else 1)
+            merit = best.likelihood - volume - _OFFSET_EARNS * k * white.has_offset
+            return merit, best, is_held, climber
+
+        in_doubt = whitenings if is_far_from_zero(whitenings[-1]) else whitenings[:1]
+        # A climb ends once it is quiet, far short of the likelihood that it would reach.
+        _, best, is_held, climber = max(
+            map(climb, in_doubt), key=lambda found: (found[1].noise_share < QUIET, found[0])
+        )
+        iterate = Iterate.at(climber.whitening, np.eye(climber.whitening.size))
+        if best.noise_share < QUIET and (model := _by_least_squares(problem, best, climber, count)):
+            criterion = Criterion.LIKELIHOOD if model.noise.any() else Criterion.SPARSITY
+            return replace(iterate, model=model, converged=not context.halted, criterion=criterion)
+        found = climber.space.model(best.estimate)
+        may_swell = self.heeds_gain and k >= FEWEST_SOURCES
+        if may_swell and swell_together(found.encode(problem.X.spaced(_PROBE))):
+            return self._on_loud_samples(problem, iterate, found.b, context)
+        if is_held:
+            criterion = Criterion.LIKELIHOOD
+            return replace(iterate, model=found, converged=not context.halted, criterion=criterion)
+        return finish(problem, iterate, best, climber)
+
+    def _on_loud_samples(
+        self, problem: Problem, iterate: Iterate, b: Array, context: Context
+    ) -> Iterate:
+        """Fit samples that are drawn by their power, as squared error would weigh them.
+
+        The likelihood weighs all samples alike. Where most are faint, as a picture's patches are,
+        it would spend most atoms on what hardly shows in X.
+        """
+        samples = problem.X.spaced(_MOST_ENTRIES // len(b))
+        power = squared((samples - b[:, None]) / problem.channels.spread[:, None]).sum(axis=0)
+        fewest = min(len(power), _FEWEST_PER_ATOM * (problem.options.atoms or 0))
+        always = min(power.mean(), np.sort(power)[-fewest])
+        is_loud = power >= always * context.rng.random(len(power))
+        loud = Problem.of(ArrayColumns(samples[:, is_loud]), problem.options, context.pool)
+        answer = replace(self, heeds_gain=False)(loud, iterate, context)
+        model = answer.as_model().more_often_zero(1 - power.mean() / power[is_loud].mean())
+        return replace(iterate, model=model, converged=answer.converged, criterion=answer.criterion)
+
+
+def _by_least_squares(
+    problem: Problem, ascent: Ascent, climber: Climber, count: int
+) -> Model | None:
+    """The model that the posterior's supports lead to, if it leaves less than the noise did."""
+    at, space, samples = ascent.estimate, climber.space, problem.X.spaced(2 * count)
+    assert at.noise is not None
+    assert at.laws is not None
+    model = space.model(at)
+    guess, Z = model.encode(samples, noise=2 * model.noise), space.coordinates(samples)
+    A, b, residual = least_squares_atoms(at.A, at.b, at.has_offset, Z, guess)
+    if not residual**2 < 4 * ascent.noise_share:
+        return None
+    rounding = _ROUNDINGS * problem.zero.tolerances[-1] * row_norms(space.loadings).max()
+    if residual < min(rounding, _MOST_ROUNDING):
+        laws = at.laws.with_zeros_of(max(_ROUNDINGS * residual, 1e-12))
+        return space.model(replace(at, A=A, b=b, noise=None, laws=laws))
+    noise = replace(at.noise, variances=at.noise.variances * residual**2 / ascent.noise_share)
+    return space.model(replace(at, A=A, b=b, noise=noise))

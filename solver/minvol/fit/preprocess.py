@@ -1,0 +1,114 @@
+"""The steps from X to the fitted columns, in their order, and the notes that tell of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from minvol.arrays import Array
+from minvol.exact.iterate import Iterate
+from minvol.fit.floor import at_the_floor, with_floor
+from minvol.options import Options
+from minvol.prepare.columns import Columns
+from minvol.prepare.highpass import Highpassed
+from minvol.prepare.ranges import samples_in
+from minvol.prepare.selection import Selection
+from minvol.prepare.time_frequency import Spectra, sparsest_frame
+from minvol.prepare.validation import check_finite, check_rate
+from minvol.runtime.threads import BlockPool
+from minvol.screening.held import held_samples
+from minvol.screening.loud import loud_junk
+from minvol.screening.screening import Screening
+
+_ROUNDS = 3  # of the search for loud junk, one kind of which may hide another
+_MEAN_ENTRIES = 1 << 22
+_DEVIATIONS = 4.5
+
+
+@dataclass(frozen=True, eq=False)
+class Preprocessed:
+    """What is fitted in place of X."""
+
+    columns: Columns
+    options: Options  # for the solve of `columns`
+    kept: Selection
+    notes: tuple[str, ...]
+    level: Array | None = None  # (d,), what a filter or a transform took from X
+    frame: int | None = None  # of the transform
+    skipped: Array = field(default_factory=lambda: np.zeros(0, int))  # columns of noise alone
+
+    @property
+    def informative(self) -> Columns:
+        """The columns that the solve reads."""
+        return _plain(Selection(self.columns, self.skipped))
+
+    def for_all_columns(self, answer: Iterate) -> Iterate:
+        """The solve's answer, with laws and noise that allow for the skipped columns."""
+        if answer.model is None or not len(self.skipped):
+            return answer
+        return replace(answer, model=with_floor(answer.model, self.columns, self.skipped))
+
+    @property
+    def waveforms(self) -> Columns:
+        """`columns` before any transform."""
+        return self.columns.X if isinstance(self.columns, Spectra) else self.columns
+
+
+def preprocess(
+    X: Columns, options: Options, names: Sequence[str] | None, pool: BlockPool
+) -> Preprocessed:
+    """Leave out the ignored and the bad samples, then filter the rest, then transform it.
+
+    So no bad sample rings through the filter. But drift hides glitches, so with `highpass` they
+    are looked for again in a filtered copy.
+    """
+    check_rate(options)
+    kept = Selection(X, samples_in(options.ignore or []))
+    rank = options.atoms or X.shape[0]
+    screening = Screening(kept, fewest=2 * min(rank, kept.shape[1] // 3))
+    drops = options.outliers == "drop" and options.method != "ladmm"
+    if len(kept.left_out) or (not drops and (options.highpass or options.domain != "samples")):
+        check_finite(X)  # while a message can still give the sample's own number
+    if drops:
+        screening.leave_out(held_samples(_plain(kept), pool))
+    if drops and options.highpass:
+        screening.leave_out(loud_junk(_plain(screening.kept), rank, pool))
+    columns = _filtered(screening.kept, options, pool)
+    for _ in range(_ROUNDS if drops else 0):
+        if not screening.leave_out(loud_junk(columns, rank, pool)):
+            break
+        columns = _filtered(screening.kept, options, pool)
+    kept, notes = screening.kept, screening.notes(names)
+    if options.highpass is None and options.domain == "samples":
+        return Preprocessed(columns, options, kept, tuple(notes))
+
+    level = _level(kept, options)
+    if options.highpass is not None:
+        notes.append(f"The fit was made on a copy high-passed at {options.highpass:g} Hz.")
+    if options.domain == "samples":
+        return Preprocessed(columns, options, kept, tuple(notes), level)
+    left = level if options.highpass is None else np.zeros_like(level)
+    spectra = Spectra(columns, left, frame := sparsest_frame(columns, left))
+    notes.append(f"The fit was made in time and frequency, in frames of {frame} samples.")
+    skipped = np.zeros(0, int) if options.method == "ladmm" else at_the_floor(spectra, pool)
+    options = options.model_copy(update={"offset": "none"})
+    return Preprocessed(spectra, options, kept, tuple(notes), level, frame, skipped)
+
+
+def _plain(kept: Selection) -> Columns:
+    return kept if len(kept.left_out) else kept.X
+
+
+def _filtered(kept: Selection, options: Options, pool: BlockPool) -> Columns:
+    if options.highpass is None or options.rate is None:
+        return _plain(kept)
+    return Highpassed(_plain(kept), options.highpass, options.rate, pool.pulse)
+
+
+def _level(kept: Selection, options: Options) -> Array:
+    """X's mean, if it is to have an offset: a filter or a transform hides where its zero is."""
+    samples = kept.spaced(max(_MEAN_ENTRIES // kept.shape[0], 256))
+    mean = samples.mean(axis=1)
+    error = np.abs(samples - mean[:, None]).mean(axis=1) / np.sqrt(samples.shape[1])
+    is_clear = options.offset == "auto" and np.any(np.abs(mean) > _DEVIATIONS * error)
+    return np.asarray(mean if is_clear or options.offset == "fit" else np.zeros_like(mean))

@@ -1,0 +1,1 @@
+"""The source models: what the engine may take a source to look like."""

@@ -1,0 +1,1 @@
+"""The screens for bad samples: held values, dropouts, glitches and loud noise."""
