@@ -29,6 +29,18 @@ class Evidence(StrEnum):
     UNCHECKED = "unchecked"
 
 
+class Origin(StrEnum):
+    """What a component of EEG is: the classes of ICLabel, in its order."""
+
+    BRAIN = "brain"
+    MUSCLE = "muscle"
+    EYE = "eye"
+    HEART = "heart"
+    LINE = "line"
+    CHANNEL = "channel"
+    OTHER = "other"
+
+
 class LocalStatus(StrEnum):
     CERTIFIED = "certified"
     REFUTED = "refuted"
@@ -82,6 +94,12 @@ class Component(_Report):
         "other sources, outside its group if it has one. None where there is no bound.",
     )
     reason: str = Field("", description="The evidence in a few words. Empty in old results.")
+    origin: Origin | None = Field(
+        None, description="What a component of EEG most likely is. None where it cannot be told."
+    )
+    origin_probability: float | None = Field(
+        None, description="The probability of that origin, from 0 to 1."
+    )
 
 
 class Local(_Report):
