@@ -1,0 +1,1 @@
+"""A random population of simulated problems, beside the best peer."""

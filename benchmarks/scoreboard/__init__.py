@@ -1,0 +1,1 @@
+"""Real data with a known answer, beside the peers."""
