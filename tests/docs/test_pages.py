@@ -16,46 +16,12 @@ from scipy.io import loadmat
 
 from examples.practice_eeg import practice_eeg
 from minvol_formats import FileOptions, load
-from tests.docs.conftest import ROOT
+from tests.docs.conftest import BLOCK, ROOT, blocks
 from tests.support.programs import do_without, require_program
 
-BLOCK = re.compile(r"(<!-- not run.*-->\n+)?```(\w+)\n((?s:.*?))```")
-# The test's own environment and server stand in for these.
-SET_UP = re.compile(
-    r"(?m)^(git clone|cd minvol|make|pip install|docker|\S*minvol serve|export MINVOL_)\b.*$"
-)
-STRICT_BASH = ["bash", "-e", "-o", "pipefail", "-c"]
 PAGES = ["README.md", *sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("docs/**/*.md"))]
 # They start servers, containers and databases, which tests/service does in its own way.
 FOR_OPERATORS = {"docs/how-to/deploy.md", "docs/explanation/failures.md", "docs/development.md"}
-
-
-def blocks(page, *languages):
-    found = BLOCK.findall((ROOT / page).read_text())
-    return [(kind, code) for marked, kind, code in found if kind in languages and not marked]
-
-
-@pytest.fixture
-def follow(run, server, tmp_path):
-    """Runs a page's shell blocks in one shell, with its Python blocks in their places."""
-    require_program("curl")
-
-    def follow(page):
-        script = ['curl() { command curl --fail "${@/--fail-with-body/-s}"; }']
-        for index, (kind, code) in enumerate(blocks(page, "sh", "bash", "python")):
-            code = re.sub(r"(http://)?(127\.0\.0\.1|localhost):8000", server.url, code)
-            code = code.replace("PORT = 9000", f"PORT = {server.receiver_port}")
-            if kind != "python":
-                script.append(SET_UP.sub("", code))
-                continue
-            if "import " in code or not script[-1].startswith("python block_"):
-                script.append(f"python block_{index}.py")
-            with (tmp_path / script[-1].split()[1]).open("a") as file:
-                file.write(code)
-        assert len(script) > 1, f"{page} has no commands"
-        return run(*STRICT_BASH, "\n".join(script))
-
-    return follow
 
 
 def check_readme(printed, folder):
