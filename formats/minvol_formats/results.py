@@ -21,9 +21,10 @@ from minvol_formats.writing import array_chunks, as_grid
 
 ResultFormat = Literal["npz", "mat"]
 
-# Raise it when a field changes meaning, and keep reading the earlier ones.
+# Raise it when the last release would misread a new result, and keep reading the earlier ones.
 # In 1 the arrays were always A, S, W and b; since 2 they are an open set, and W may be absent.
-FORMAT_VERSION = 2
+# 3 adds fields, and values of `criterion` that a reader of 2 rejects.
+FORMAT_VERSION = 3
 
 
 def versions() -> dict[str, str]:

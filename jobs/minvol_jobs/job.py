@@ -11,10 +11,6 @@ from pydantic import BaseModel, Field
 from minvol_jobs.metadata import Metadata
 from minvol_jobs.storage import Stored
 
-# Of the JSON in a job's row and of the files that it names. Raise it when either changes
-# shape, and keep reading the earlier ones.
-FORMAT_VERSION = 1
-
 RESULT = "result.json"  # among a job's files: everything but the arrays
 ORIGINAL = "original"  # likewise: the upload, where the matrix is not all of it
 

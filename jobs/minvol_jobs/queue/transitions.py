@@ -4,9 +4,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from minvol_formats.results import FORMAT_VERSION
 from minvol_jobs.db.notifications import notify_ended
 from minvol_jobs.db.tables import jobs
-from minvol_jobs.job import FORMAT_VERSION, Job, Json, State, files_json
+from minvol_jobs.job import Job, Json, State, files_json
 from minvol_jobs.queue import shared_files, terms
 from minvol_jobs.queue.accounts import Account
 from minvol_jobs.webhooks import outbox
