@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from minvol.arrays import Array
 from minvol.containers import Unpacked, unpack
 from minvol.errors import InputError
+from minvol.origins.choice import Label, Origin, strongly
 from minvol.prepare.validation import as_matrix
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ class Model:
             unknown.
         frame: The samples in a frame of a time-frequency fit, whose densities are those of the
             frames' coefficients; otherwise None.
+        origins: Each component's origin and its probability, as in the diagnostics; or empty.
     """
 
     ARRAYS: ClassVar[tuple[str, ...]] = ("A", "W", "b", "noise", "density", "gains", "positions")
@@ -63,6 +65,7 @@ class Model:
     highpass: float | None = None
     positions: Array | None = None
     frame: int | None = None
+    origins: tuple[Label, ...] = ()
 
     def __post_init__(self) -> None:
         if not self.noise.size:
@@ -76,8 +79,8 @@ class Model:
         given = self._unpack(X)
         return given.as_sources(self._sources(given.matrix, slice(None)))
 
-    def remove(self, X: ArrayLike, components: int | Iterable[int]) -> Any:
-        """X, (d, n), less the part that these components explain."""
+    def remove(self, X: ArrayLike, components: int | str | Iterable[int | str]) -> Any:
+        """X, (d, n), less the part that these components explain, given by number or origin."""
         chosen, given = self.check_components(components), self._unpack(X)
         explained = self.A[:, chosen] @ self._sources(given.matrix, chosen)
         return given.as_channels(given.matrix - explained)
@@ -107,14 +110,28 @@ class Model:
 
         return as_ica(self.A, self.W, self.b, self.channel_names, info)
 
-    def check_components(self, components: int | Iterable[int]) -> list[int]:
-        """These component numbers, sorted and each once, or an `InputError`."""
-        requested = list(components) if isinstance(components, Iterable) else [components]
+    def check_components(self, components: int | str | Iterable[int | str]) -> list[int]:
+        """The components' numbers, sorted and each once, or an `InputError`.
+
+        An origin, such as "eye", stands for those with strong evidence of it, which may be none.
+        """
+        is_one = isinstance(components, str) or not isinstance(components, Iterable)
+        given: list[Any] = [components] if is_one else list(components)  # type: ignore[arg-type]
+        origins = [each for each in given if isinstance(each, str) and each in tuple(Origin)]
+        if origins and not any(origin for origin, _ in self.origins):
+            raise InputError(
+                "This fit has no origins. They need diagnostics, a rate, and EEG with standard "
+                "names or positions, or an EOG or ECG. Give the components' numbers.",
+                "components",
+            )
+        requested = [each for each in given if not (isinstance(each, str) and each in origins)]
+        requested += strongly(self.origins, origins)
         k = self.A.shape[1]
         for j in requested:
             if isinstance(j, bool) or not isinstance(j, int | np.integer) or not 0 <= j < k:
                 raise InputError(
-                    f"There is no component {j!r}: use whole numbers from 0 to {k - 1}.",
+                    f"There is no component {j!r}: use whole numbers from 0 to {k - 1}"
+                    + (f", or origins: {', '.join(Origin)}." if isinstance(j, str) else "."),
                     "components",
                 )
         return sorted(set(requested))
@@ -157,6 +174,8 @@ class Model:
     def _described(cls, description: Mapping[str, Any]) -> dict[str, Any]:
         names = description.get("channel_names")
         given = {name: description.get(name) for name in cls.SCALARS}
+        components = (description.get("diagnostics") or {}).get("components", ())
+        given["origins"] = tuple((c.get("origin"), c.get("origin_probability")) for c in components)
         return given | {"channel_names": tuple(names) if names else None}
 
     def _sources(self, samples: Array, chosen: slice | list[int]) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 from minvol.arrays import Array
 from minvol.diagnostics.report import Diagnostics
 from minvol.model import Model
+from minvol.origins.choice import labels_of
 from minvol.progress import Criterion as Criterion
 from minvol.progress import Status as Status
 from minvol.progress import Trace as Trace
@@ -37,6 +38,10 @@ class Factorization(Model):
     trace: Trace
     diagnostics: Diagnostics | None
     notes: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "origins", labels_of(self.diagnostics))
 
     def __repr__(self) -> str:
         verdict = f", verdict={self.diagnostics.verdict}" if self.diagnostics else ""

@@ -23,6 +23,8 @@ def unpack(X: Any, channel_names: Sequence[str] | None = None) -> Unpacked:
     With `channel_names`, those of a fit, a container that names its channels gives just these, in
     this order, and `as_channels` leaves its other channels as they are.
     """
+    if isinstance(X, Unpacked):
+        return X
     if _is_instance(X, "pandas", "DataFrame"):
         from minvol.containers.frames import unpack_frame
 

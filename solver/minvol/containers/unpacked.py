@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from minvol.arrays import Array
+from minvol.containers.sensors import Sensors
 from minvol.errors import InputError
 from minvol.prepare.validation import as_numeric
 
@@ -30,6 +31,7 @@ class Unpacked:
         notes: What was left out, in sentences.
         as_channels: Gives the container again, with a new (d, n) matrix in place of `matrix`.
         as_sources: Gives a container of the same kind for (k, n) sources or codes.
+        sensors: Gives what tells the components' origins. Only a fit needs it.
     """
 
     matrix: Array
@@ -39,6 +41,7 @@ class Unpacked:
     notes: tuple[str, ...] = ()
     as_channels: Callable[[Array], Any] = _as_it_is
     as_sources: Callable[[Array], Any] = _as_it_is
+    sensors: Callable[[], Sensors] = Sensors
 
     def with_options(self, given: dict[str, Any]) -> dict[str, Any]:
         """The user's options, with the container's where the user gave none."""

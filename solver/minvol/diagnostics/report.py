@@ -5,6 +5,7 @@ from enum import StrEnum
 from pydantic import BaseModel, ConfigDict, Field
 
 from minvol.arrays import Vector
+from minvol.origins.choice import Origin as Origin
 
 MOST_LEAK = 0.2  # a source is trusted while the bound on its leak is below this
 
@@ -27,18 +28,6 @@ class Evidence(StrEnum):
     NOT_SPARSE = "not_sparse"
     NOT_DISTINCT = "not_distinct"
     UNCHECKED = "unchecked"
-
-
-class Origin(StrEnum):
-    """What a component of EEG is: the classes of ICLabel, in its order."""
-
-    BRAIN = "brain"
-    MUSCLE = "muscle"
-    EYE = "eye"
-    HEART = "heart"
-    LINE = "line"
-    CHANNEL = "channel"
-    OTHER = "other"
 
 
 class LocalStatus(StrEnum):
