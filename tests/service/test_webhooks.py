@@ -2,7 +2,9 @@
 
 import asyncio
 import threading
-from contextlib import contextmanager, suppress
+import time
+from contextlib import ExitStack, contextmanager, suppress
+from email.utils import formatdate
 
 import pytest
 from standardwebhooks import WebhookVerificationError
@@ -109,6 +111,42 @@ def test_a_redirect_is_a_failure_that_is_retried_under_one_id_for_a_day(
     assert outbox.claim(queue.database, [], 30) == []
 
 
+def waiting(queue, url, owner="ada"):
+    """A job whose message is not due for a minute."""
+    job = ended(queue, url, owner)
+    assert len(outbox.claim(queue.database, [], 60)) == 1
+    return job
+
+
+def test_a_receiver_that_is_gone_gets_no_more_of_its_users_messages(queue, receiver):
+    receiver.answer = lambda _: (410, {})
+    same, elsewhere, of_another = (
+        waiting(queue, receiver.url + path, owner)
+        for path, owner in (("/old", "ada"), ("/new", "ada"), ("/old", "bo"))
+    )
+    with sending(queue):
+        delivery = attempted(queue, ended(queue, f"{receiver.url}/old"))
+    assert (delivery.state, delivery.error) == ("failed", "The receiver answered 410.")
+    states = [queue.now(job).delivery.state for job in (same, elsewhere, of_another)]
+    assert (states, len(receiver.calls)) == (["failed", "pending", "pending"], 1)
+
+
+@pytest.mark.parametrize(
+    ("header", "pause"),
+    [("600", 600), ("a date", 600), ("9" * 400, 86400), ("soon", 1), ("-5", 1)],
+    ids=["seconds", "date", "endless", "words", "negative"],
+)
+def test_retry_after_puts_off_every_message_to_that_receiver(queue, receiver, header, pause):
+    header = formatdate(time.time() + 600, usegmt=True) if header == "a date" else header
+    receiver.answer = lambda _: (429, {"retry-after": header})
+    other, job = waiting(queue, receiver.url), ended(queue, receiver.url)
+    with sending(queue):
+        attempted(queue, job)
+    for each in (job, other) if pause > 60 else (job,):
+        due = queue.now(each).delivery.next_attempt_at.timestamp()
+        assert due - job.finished_at == pytest.approx(pause, abs=20)
+
+
 def test_the_pauses_double_from_a_second_to_an_hour():
     for attempts, longest in {1: 1, 2: 2, 5: 16, 13: 3600, 5000: 3600}.items():
         assert 0.8 * longest <= outbox.pause_after(attempts) <= longest
@@ -134,6 +172,22 @@ def test_a_receiver_that_hangs_holds_up_no_other_delivery(queue, receiver):
         finally:
             release.set()
         assert {attempted(queue, job).state for job in stuck} == {"delivered"}
+
+
+def test_dead_receivers_that_take_every_call_leave_room_for_another_user(
+    queue, receiver, monkeypatch
+):
+    monkeypatch.setattr(outbox, "MOST_IN_ALL", 12)
+    release = threading.Event()
+    with ExitStack() as held:
+        dead = [held.enter_context(Receiver(lambda _: release.wait() and (204, {}))) for _ in "ab"]
+        stuck = [ended(queue, each.url) for each in dead for _ in range(10)]
+        held.enter_context(sending(queue))
+        held.callback(release.set)
+        until(lambda: sum(len(each.calls) for each in dead) == 12)
+        assert attempted(queue, ended(queue, receiver.url, "bo")).state == "delivered"
+        assert {queue.now(job).delivery.attempts for job in stuck} == {0}
+        assert sum(len(each.calls) for each in dead) == 12
 
 
 def test_a_receiver_that_never_answers_is_given_up_on(queue, receiver, monkeypatch):

@@ -23,6 +23,7 @@ _LONGEST_PAUSE = 3600
 # Calls in flight. A receiver that hangs fills its own URL's share or, if each job has a URL of its
 # own, its lane's: that of one user's calls to one host and port.
 _MOST_FOR_A_URL, _MOST_FOR_A_LANE, MOST_IN_ALL = 16, 48, 384
+_LEAST_FOR_A_USER = 4  # even when other users' receivers hold all the rest
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,19 @@ class Message:
     attempts: int
     created_at: float
     due_at: float
+
+
+@dataclass(frozen=True)
+class Answer:
+    """How a call went."""
+
+    error: str | None = None
+    is_gone: bool = False  # the receiver wants no more calls
+    retry_after: float = 0  # the seconds that it asks to be left alone for
+
+    @property
+    def is_for_all(self) -> bool:
+        return self.is_gone or self.retry_after > 0
 
 
 def record(connection: sa.Connection, job: Job) -> Delivery:
@@ -70,48 +84,87 @@ def _event(job: Job, finished_at: float) -> Json:
 
 def claim(database: Database, in_flight: Collection[Message], seconds: float) -> list[Message]:
     """Lease, for so long, messages that are due and have room beside those in flight."""
-    urls = Counter(message.url for message in in_flight)
-    lanes = Counter(message.lane for message in in_flight)
+    shares = _Shares(in_flight)
     due = sa.select(deliveries).where(
         deliveries.c.due_at <= database.now,
         deliveries.c.id.not_in([message.id for message in in_flight]),
-        deliveries.c.url.not_in([url for url in urls if urls[url] >= _MOST_FOR_A_URL]),
-        deliveries.c.lane.not_in([lane for lane in lanes if lanes[lane] >= _MOST_FOR_A_LANE]),
+        *(deliveries.c[column].not_in(shares.full(column)) for column in shares.calls),
     )
-    due = due.order_by(deliveries.c.due_at).limit(min(64, MOST_IN_ALL - len(in_flight)))
+    due = due.order_by(deliveries.c.due_at).limit(64)
     with database.connect() as connection:  # looking first spares SQLite a write lock
         if connection.execute(due).first() is None:
             return []
-    claimed = []
     with database.transaction() as connection:
-        for row in connection.execute(due.with_for_update(skip_locked=True)).all():
-            if urls[row.url] < _MOST_FOR_A_URL and lanes[row.lane] < _MOST_FOR_A_LANE:
-                urls[row.url] += 1
-                lanes[row.lane] += 1
-                claimed.append(Message(*row))
+        rows = connection.execute(due.with_for_update(skip_locked=True)).all()
+        claimed = [message for row in rows if shares.take(message := Message(*row))]
         ours = deliveries.c.id.in_([message.id for message in claimed])
         connection.execute(deliveries.update().where(ours).values(due_at=database.now + seconds))
     return claimed
 
 
-def settle(database: Database, results: Sequence[tuple[Message, str | None]]) -> None:
-    """Record attempts, each with its error or None, and show them on their jobs."""
+class _Shares:
+    """The calls in flight, counted by URL, by lane and by user."""
+
+    def __init__(self, in_flight: Collection[Message]) -> None:
+        self.calls = {
+            column: Counter(getattr(message, column) for message in in_flight)
+            for column in ("url", "lane", "owner")
+        }
+
+    def full(self, column: str) -> list[str]:
+        for_a_user = MOST_IN_ALL if self.calls["owner"].total() < MOST_IN_ALL else _LEAST_FOR_A_USER
+        most = {"url": _MOST_FOR_A_URL, "lane": _MOST_FOR_A_LANE, "owner": for_a_user}[column]
+        return [value for value, count in self.calls[column].items() if count >= most]
+
+    def take(self, message: Message) -> bool:
+        if any(getattr(message, column) in self.full(column) for column in self.calls):
+            return False
+        for column, counts in self.calls.items():
+            counts[getattr(message, column)] += 1
+        return True
+
+
+def settle(database: Database, results: Sequence[tuple[Message, Answer]]) -> None:
+    """Record attempts, and show them on their jobs.
+
+    A receiver that is gone, or asks for a pause, means its user's other waiting messages too.
+    """
     with database.transaction() as connection:
         now = connection.execute(sa.select(database.now)).scalar_one()
-        for message, error in sorted(results, key=lambda result: result[0].id):  # order of locks
-            row, attempts = deliveries.c.id == message.id, message.attempts + 1
-            delivery = Delivery(id=message.id, state="pending", attempts=attempts, error=error)
-            change: sa.Delete | sa.Update
-            if error is None or now - message.created_at >= RETRY_SECONDS:
-                delivery.state = "failed" if error else "delivered"
-                change = deliveries.delete().where(row)
-            else:
-                due_at = now + pause_after(attempts)
-                delivery.next_attempt_at = _date(due_at)
-                change = deliveries.update().where(row).values(attempts=attempts, due_at=due_at)
-            if connection.execute(change).rowcount:  # or another sender has finished with it
-                shown = jobs.update().values(delivery=delivery.model_dump(mode="json"))
-                connection.execute(shown.where(jobs.c.id == message.job))
+        for message, answer in sorted(results, key=lambda result: result[0].id):  # order of locks
+            attempts = message.attempts + 1
+            due_at = now + max(pause_after(attempts), answer.retry_after)
+            _reschedule(connection, message, answer, attempts, now, due_at)
+        for (owner, url), answer in {
+            (m.owner, m.url): a for m, a in results if a.is_for_all
+        }.items():
+            others = deliveries.select().where(deliveries.c.owner == owner, deliveries.c.url == url)
+            due_at = now + answer.retry_after
+            for row in connection.execute(others.order_by(deliveries.c.id)).all():
+                if answer.is_gone or row.due_at < due_at:
+                    _reschedule(connection, Message(*row), answer, row.attempts, now, due_at)
+
+
+def _reschedule(
+    connection: sa.Connection,
+    message: Message,
+    answer: Answer,
+    attempts: int,
+    now: float,
+    due_at: float,
+) -> None:
+    row = deliveries.c.id == message.id
+    delivery = Delivery(id=message.id, state="pending", attempts=attempts, error=answer.error)
+    change: sa.Delete | sa.Update
+    if answer.error is None or answer.is_gone or now - message.created_at >= RETRY_SECONDS:
+        delivery.state = "failed" if answer.error else "delivered"
+        change = deliveries.delete().where(row)
+    else:
+        delivery.next_attempt_at = _date(due_at)
+        change = deliveries.update().where(row).values(attempts=attempts, due_at=due_at)
+    if connection.execute(change).rowcount:  # or another sender has finished with it
+        shown = jobs.update().values(delivery=delivery.model_dump(mode="json"))
+        connection.execute(shown.where(jobs.c.id == message.job))
 
 
 def pause_after(attempts: int) -> float:

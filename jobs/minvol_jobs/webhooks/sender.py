@@ -3,7 +3,10 @@
 import asyncio
 import ssl
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC
+from email.utils import parsedate_to_datetime
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 
 import httpx
@@ -15,7 +18,7 @@ from minvol_jobs.logs import log, warn_now_and_then
 from minvol_jobs.settings import Settings
 from minvol_jobs.webhooks import outbox
 from minvol_jobs.webhooks.addresses import check_url
-from minvol_jobs.webhooks.outbox import Message
+from minvol_jobs.webhooks.outbox import Answer, Message
 from minvol_jobs.webhooks.signing import secret, signed_headers
 
 ANSWER_SECONDS = 15.0
@@ -26,7 +29,7 @@ class Sender:
 
     def __init__(self, database: Database, settings: Settings) -> None:
         self.database, self.settings = database, settings
-        self._calls: dict[Message, asyncio.Task[str | None]] = {}
+        self._calls: dict[Message, asyncio.Task[Answer]] = {}
 
     def start(self) -> None:
         threading.Thread(
@@ -35,7 +38,7 @@ class Sender:
 
     async def run(self) -> None:
         # Names are looked up in threads, and slow look-ups must not take all of them.
-        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(outbox.MOST_IN_ALL + 1))
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2 * outbox.MOST_IN_ALL))
         async with _client() as client:
             while True:
                 is_busy = False
@@ -52,10 +55,10 @@ class Sender:
         ended = [(message, call.result()) for message, call in self._calls.items() if call.done()]
         if ended:
             await asyncio.to_thread(outbox.settle, self.database, ended)
-        for message, error in ended:
+        for message, answer in ended:
             del self._calls[message]
-            if error:  # without the URL, which may hold a token
-                log.warning("webhook not delivered", job=message.job, cause=error)
+            if answer.error:  # without the URL, which may hold a token
+                log.warning("webhook not delivered", job=message.job, cause=answer.error)
         claimed, secrets = await asyncio.to_thread(self._claim)
         for message in claimed:
             call = self._call(client, message, secrets[message.owner])
@@ -67,8 +70,8 @@ class Sender:
         owners = {message.owner for message in claimed}
         return claimed, {owner: secret(self.database, owner) for owner in owners}
 
-    async def _call(self, client: httpx.AsyncClient, message: Message, secret: str) -> str | None:
-        """Why the call failed, if it did. Of the reply, only the status is read."""
+    async def _call(self, client: httpx.AsyncClient, message: Message, secret: str) -> Answer:
+        """Of the reply, only the status and Retry-After are read."""
         headers = signed_headers(secret, message.id, message.body)
         try:
             check_url(self.settings, message.url)  # the list may have changed since submission
@@ -76,15 +79,37 @@ class Sender:
                 asyncio.timeout(ANSWER_SECONDS),
                 client.stream("POST", message.url, content=message.body, headers=headers) as reply,
             ):
-                return None if reply.is_success else f"The receiver answered {reply.status_code}."
+                return _answer_in(reply)
         except InputError as error:
-            return str(error)
+            return Answer(str(error))
         except TimeoutError:
-            return f"The receiver gave no answer in {ANSWER_SECONDS:g} s."
+            return Answer(f"The receiver gave no answer in {ANSWER_SECONDS:g} s.")
         except httpx.ConnectError as error:
-            return f"The receiver cannot be reached: {error}"
+            return Answer(f"The receiver cannot be reached: {error}")
         except Exception as error:  # whose message could quote the reply
-            return f"The call failed with {type(error).__name__}."
+            return Answer(f"The call failed with {type(error).__name__}.")
+
+
+def _answer_in(reply: httpx.Response) -> Answer:
+    if reply.is_success:
+        return Answer()
+    pause = _seconds_until(reply.headers.get("retry-after", ""))
+    return Answer(
+        f"The receiver answered {reply.status_code}.",
+        is_gone=reply.status_code == httpx.codes.GONE,
+        retry_after=min(max(0, pause), outbox.RETRY_SECONDS),
+    )
+
+
+def _seconds_until(retry_after: str) -> float:
+    """The header is a count of seconds or a date (RFC 9110). Anything else asks for nothing."""
+    if retry_after.isdecimal():
+        return float(retry_after)
+    try:
+        date = parsedate_to_datetime(retry_after)
+    except (ValueError, OverflowError):
+        return 0
+    return date.replace(tzinfo=date.tzinfo or UTC).timestamp() - time.time()
 
 
 def _client() -> httpx.AsyncClient:
