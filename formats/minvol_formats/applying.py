@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BeforeValidator, Field, NonNegativeFloat, StrictInt
+from pydantic import BeforeValidator, Field, NonNegativeFloat, StrictInt, model_validator
 
 from minvol import InputError, Model
 from minvol.arrays import Array
@@ -52,6 +52,13 @@ class RemoveOptions(TransformOptions):
     components: Annotated[list[StrictInt], BeforeValidator(_whole_numbers)] = Field(
         description="The components to take out, by number from 0, separated by commas."
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_components(cls, given: dict[str, Any]) -> dict[str, Any]:
+        if as_list(given.get("components")) in (None, []):
+            raise InputError("Say what to remove, as in components=0,3.", "components")
+        return given
 
 
 class NoiseOptions(TransformOptions):

@@ -96,7 +96,9 @@ class Options(Arguments):
         description="Ranges of samples to leave out of the fit, counted from 0 with each stop "
         "excluded, such as 100:200,900:950.",
     )
-    rate: float | None = Field(None, gt=0, description="Samples a second. By default, the file's.")
+    rate: float | None = Field(
+        None, ge=1e-15, le=1e18, description="Samples a second. By default, the file's."
+    )
     highpass: float | None = Field(
         None,
         gt=0,

@@ -56,6 +56,8 @@ def write_edf(
     import edfio
 
     d, n = grid.shape
+    if not 1e-6 <= rate <= 1e9:  # its header has eight digits for a record's samples and seconds
+        raise InputError(f"EDF cannot state a rate of {rate:g} Hz. Check rate, or use npy.", "rate")
     per_record, duration = _record(rate, n)
     if d > _MOST_SIGNALS or n > _MOST_RECORDS * per_record:
         raise InputError(f"EDF cannot hold {d:,} channels of {n:,} samples. Use npy.", "format")
