@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
+from minvol_cli.each import print_batch
 from minvol_cli.files import check_result_file, replacing
 from minvol_cli.flags import Url
 from minvol_cli.remote import fetch, wait
@@ -97,6 +98,8 @@ def get(
                     client.download(ended, file, output.suffix.lower()[1:])
         if as_json or "A" not in ended.links:
             typer.echo(json.dumps(client.result_json(ended, omit=omit)))
+        elif ended.kind == "batch":
+            print_batch(client.entries(ended), output)
         else:
             print_report(fetch(client, ended, omit="S"), output)
 

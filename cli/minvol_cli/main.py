@@ -14,6 +14,7 @@ from typer.core import TyperGroup
 # server take a second to load.
 _COMMANDS = {
     "factorize": "minvol_cli.factorize",
+    "batch": "minvol_cli.each",
     "remove": "minvol_cli.apply:remove",
     "denoise": "minvol_cli.apply:denoise",
     "transform": "minvol_cli.apply:transform",

@@ -35,7 +35,7 @@ class ExitCode(IntEnum):
         return cls.NO_SERVICE if isinstance(error, ServerError) else cls.FAILED
 
 
-def message_of(error: BaseException, options: Iterable[str]) -> str:
+def message_of(error: BaseException | str, options: Iterable[str]) -> str:
     """`options` are spelled as flags in it."""
     return printable(as_flags(str(error), options)) or "There is not enough memory."
 

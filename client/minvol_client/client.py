@@ -3,19 +3,24 @@
 import hashlib
 import logging
 import os
+import tempfile
 import time
 import uuid
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from http import HTTPStatus
+from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from minvol import Factorization, InputError, MinvolError
-from minvol.containers import unpack
+from minvol.containers import Unpacked, unpack
+from minvol.each import Outcome, as_matrices
 from minvol.progress import Progress
 from minvol_client.batch import Batch, as_name
 from minvol_client.connection import Connection
-from minvol_client.errors import ServerError
+from minvol_client.errors import Refused, ServerError
 from minvol_client.job import Job
 from minvol_client.jobs import JobMethods
 from minvol_client.results import ResultMethods
@@ -82,6 +87,52 @@ class Client(JobMethods, ResultMethods):
         form = Form(X, options)
         return self._post(_FACTORIZATIONS, idempotency_key, form.headers, content=form)
 
+    def factorize_each(
+        self,
+        stack: Iterable[Any],
+        *,
+        on_progress: Callable[[float], object] | None = None,
+        **options: Any,
+    ) -> list[Outcome]:
+        """`minvol.factorize_each` on the server, as one batch for each shape. Ctrl-C cancels."""
+        matrices = as_matrices(stack)
+        done: dict[int, Outcome] = {}
+        alike: dict[object, dict[int, Unpacked]] = {}
+        for place, X in enumerate(matrices):
+            try:
+                given = unpack(X)
+            except InputError as error:
+                done[place] = error
+            else:
+                key = given.matrix.shape, given.matrix.dtype, repr(_implied(given, options))
+                alike.setdefault(key, {})[place] = given
+        for group in alike.values():
+
+            def report(now: Job, count: int = len(group)) -> None:
+                if on_progress:
+                    on_progress((len(done) + count * now.progress["fraction"]) / len(matrices))
+
+            array = np.stack([given.matrix for given in group.values()])
+            try:
+                job = self.submit_each(array, **_implied(next(iter(group.values())), options))
+            except Refused as error:  # such as a shape with too few samples
+                if len(group) == len(matrices) or error.field not in ("X", "layout"):
+                    raise
+                done.update(dict.fromkeys(group, error))
+            else:
+                self.wait(job, on_progress=report, cancel_on_interrupt=True)
+                done.update(zip(group, self.results(job), strict=True))
+        return [done[place] for place in range(len(matrices))]
+
+    def submit_each(self, stack: Any, *, idempotency_key: str | None = None, **options: Any) -> Job:
+        """Queue a batch: a file or an array of matrices x channels x samples."""
+        with tempfile.TemporaryDirectory() as folder:
+            if not isinstance(stack, str | os.PathLike):
+                np.save(path := Path(folder, "X.npy"), stack, allow_pickle=False)
+                stack = path
+            form = Form(stack, options)
+            return self._post("/v1/batches", idempotency_key, form.headers, content=form)
+
     def submit_many(
         self,
         inputs: Mapping[str, Any] | Iterable[Any],
@@ -144,6 +195,10 @@ class Client(JobMethods, ResultMethods):
     def _post(self, path: str, key: str | None, headers: Mapping[str, str], **body: Any) -> Job:
         headers = {**headers, "Idempotency-Key": key or uuid.uuid4().hex}
         return Job.model_validate(self._connection.json("POST", path, headers=headers, **body))
+
+
+def _implied(given: Unpacked, options: dict[str, Any]) -> dict[str, Any]:
+    return {"channel_names": given.channel_names} | given.with_options(options)
 
 
 def _named(numbered: tuple[int, Any]) -> tuple[str, Any]:

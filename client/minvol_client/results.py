@@ -12,10 +12,12 @@ import numpy as np
 
 from minvol import Factorization, Model
 from minvol.arrays import Array
+from minvol.each import Outcome
 from minvol_client.connection import Connection
 from minvol_client.job import Job, job_path
 from minvol_client.upload import Form, as_fields
 from minvol_formats import load_model, load_result
+from minvol_formats.stacks import load_batch
 
 Operation = Literal["transform", "remove", "encode", "denoise"]
 
@@ -32,6 +34,16 @@ class ResultMethods:
         with _scratch() as file:
             self.download(job, file)
             return load_result(file)
+
+    def results(self, job: Job | str) -> list[Outcome]:
+        """Of a batch: each matrix's fit, or its error."""
+        with _scratch() as file:
+            self.download(job, file)
+            return load_batch(file)
+
+    def entries(self, job: Job | str) -> list[dict[str, Any]]:
+        """Of a batch: each matrix's `error`, `status` and `diagnostics`, with no arrays."""
+        return list(self.result_json(job, omit=["A", "S", "W"])["fits"])
 
     def model(self, job: Job | str) -> Model:
         """The fit without S: a small download that applies to arrays, DataFrames and MNE's data."""

@@ -24,6 +24,9 @@ def _as_name_list(value: Any) -> Any:
     return orjson.loads(value) if is_json else as_list(value)
 
 
+NameList = Annotated[list[StrictStr], BeforeValidator(_as_name_list)]
+
+
 class FileOptions(Arguments):
     """How to read a matrix from a file."""
 
@@ -40,7 +43,7 @@ class FileOptions(Arguments):
         description="Channels to leave out, by name or by number from 0, separated by commas. "
         "Time, counters and triggers are left out unasked, unless the list has none in it.",
     )
-    channel_names: Annotated[list[StrictStr], BeforeValidator(_as_name_list)] | None = Field(
+    channel_names: NameList | None = Field(
         None,
         description="A name for each of the file's channels, in place of its own: separated by "
         "commas, or as a JSON list.",

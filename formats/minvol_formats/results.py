@@ -17,7 +17,7 @@ from minvol.arrays import Array
 from minvol_formats.filetypes.matlab.writing import MOST_BYTES, mat_chunks
 from minvol_formats.grid import Grid
 from minvol_formats.messages import damage_refused
-from minvol_formats.writing import array_chunks, as_grid
+from minvol_formats.writing import array_chunks
 
 ResultFormat = Literal["npz", "mat"]
 
@@ -43,7 +43,7 @@ def result_chunks(
     for name, array in arrays.items():
         if prod(array.shape) * (16 if array.dtype.kind == "c" else 8) > MOST_BYTES:
             raise InputError(f"{name} is past the 2 GiB that a .mat can hold. Use npz.", "format")
-    return mat_chunks(described | {name: as_grid(array) for name, array in arrays.items()})
+    return mat_chunks({**described, **arrays})
 
 
 def read_result(
@@ -56,6 +56,8 @@ def read_result(
         if not {"description", "A", "b"} <= set(content.files):
             raise InputError("This is not a factorization as minvol saves one.")
         description = json.loads(content["description"].item())
+        if "fits" in description:
+            raise InputError("This is a batch of fits. Open it with load_batch.")
         if description.pop("format_version") > FORMAT_VERSION:
             raise InputError("This result was saved by a later minvol. Upgrade to open it.")
         return description, {name: content[name] for name in names if name in content.files}

@@ -3,12 +3,14 @@
 import csv
 import io
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import IO, Any, Literal
 
 import numpy as np
 import orjson
 from numpy.lib import format as npy
 
+from minvol import InputError
 from minvol.arrays import Array
 from minvol_formats.grid import Grid
 
@@ -34,13 +36,34 @@ def array_chunks(
     row_names: Sequence[str] | None = None,
     column_names: Sequence[str] | None = None,
 ) -> Iterator[bytes]:
-    """The bytes of a vector or a matrix in this format. Only CSV has a place for the names."""
+    """The bytes of an array in this format. Only CSV has a place for the names."""
+    if not isinstance(array, Grid) and array.ndim == 3:
+        return _stack_chunks(array, form)
     grid = as_grid(array)
     if form == "npy":
         return npy_chunks(grid, array.shape)
     if form == "csv":
         return _gathered(_csv(grid, row_names, column_names))
     return _gathered(_json(grid, is_vector=len(array.shape) == 1))
+
+
+def _stack_chunks(stack: Array, form: ArrayFormat) -> Iterator[bytes]:
+    if form == "csv":
+        raise InputError("A CSV cannot hold an array of three axes. Use npy or json.", "format")
+    if form == "json":
+        return _gathered(_json_stack(stack))
+    m, rows, columns = stack.shape
+    return npy_chunks(Grid.of(np.ascontiguousarray(stack).reshape(m * rows, columns)), stack.shape)
+
+
+def _json_stack(stack: Array) -> Iterator[bytes]:
+    if stack.dtype.kind == "c":
+        yield from chain([b'{"real":'], _json_stack(stack.real))
+        yield from chain([b',"imag":'], _json_stack(stack.imag), [b"}"])
+        return
+    for place, matrix in enumerate(stack):
+        yield from chain([b"," if place else b"["], _json(Grid.of(matrix), is_vector=False))
+    yield b"]"
 
 
 def as_grid(array: Array | Grid) -> Grid:

@@ -46,7 +46,7 @@ class NewJob:
     memory: int  # estimated peak bytes of the job, or of one piece
     result_bytes: int = 0  # estimated; held against the owner's quota until the job ends
     input: Json | None = None  # what was read: shape, type, channel names, hash
-    pieces: int | None = None  # run as this many pieces, each with a small JSON result
+    pieces: int | None = None  # run as this many pieces, which any workers share
     metadata: Metadata = field(default_factory=Metadata.parse)
     from_job: str | None = None  # the id of an earlier job of the same user
     shared: tuple[str, ...] = ()  # the names of its files that this job holds too
@@ -109,6 +109,27 @@ class Job:
             return self
         files = {name: stored for name, stored in self.files.items() if name != ORIGINAL}
         return replace(self, webhook=None, delivery=None, readers=[user], files=files)
+
+    @property
+    def is_stack(self) -> bool:
+        """Whether its pieces share out its input and store files, which a last run joins."""
+        return self.pieces is not None and self.input is not None
+
+    @property
+    def is_gathered(self) -> bool:
+        """Whether its result is made on request, from what its pieces left in their rows."""
+        return self.pieces is not None and not self.is_stack
+
+    @property
+    def has_fit(self) -> bool:
+        return "A" in self.files and not self.is_stack
+
+    def matrices_of(self, piece: int) -> slice:
+        """The part of a stack that one piece takes."""
+        assert self.input is not None
+        assert self.pieces is not None
+        count = self.input["shape"][0]
+        return slice(count * piece // self.pieces, count * (piece + 1) // self.pieces)
 
     @property
     def array_names(self) -> list[str]:

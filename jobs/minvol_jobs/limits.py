@@ -29,6 +29,15 @@ def check_dimensions(settings: Settings, d: int, n: int, k: int, field: str) -> 
         )
 
 
+def check_stack(settings: Settings, count: int, field: str) -> None:
+    if count > (limit := settings.max_sweep_trials):
+        raise TooLarge(
+            f"{count:,} matrices are past the limit of {limit:,} for a batch or a sweep "
+            "(MINVOL_MAX_SWEEP_TRIALS). Split the batch.",
+            field,
+        )
+
+
 def check_memory(needed: int, available: int, field: str) -> None:
     if needed > available:
         raise TooLarge(

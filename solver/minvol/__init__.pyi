@@ -2,6 +2,7 @@ from .diagnostics.diagnose import diagnose as diagnose
 from .diagnostics.report import Diagnosis as Diagnosis
 from .diagnostics.report import Diagnostics as Diagnostics
 from .diagnostics.report import Verdict as Verdict
+from .each import factorize_each as factorize_each
 from .errors import InputError as InputError
 from .errors import MinvolError as MinvolError
 from .factorization import factorize as factorize

@@ -13,7 +13,7 @@ from minvol.arrays import Array
 from minvol.errors import InputError
 from minvol_jobs.errors import DiskFull, Misconfigured, MissingFile, Unavailable, describe
 from minvol_jobs.job import RESULT, Job, Json, State
-from minvol_jobs.kinds.base import Arrays, Output, Work
+from minvol_jobs.kinds.base import Arrays, Output, Piece, StackKind, Work
 from minvol_jobs.kinds.registry import KINDS
 from minvol_jobs.logs import log
 from minvol_jobs.queue import naming
@@ -38,6 +38,7 @@ class Attempt:
         self.heartbeat = Heartbeat(leases, job, is_stopping, self._save_checkpoint, self._settle)
         # Files that are of no use once the job has ended.
         self._leftovers = naming.run_keys(self.deployment, job) if job.run > 1 else set()
+        self._seconds_of_pieces = 0.0
 
     def run(self) -> bool:
         """False if the store is down, so that the next job would fare no better."""
@@ -63,7 +64,7 @@ class Attempt:
         job, heartbeat, kind = self.job, self.heartbeat, KINDS[self.job.kind]
         try:
             work = Work(
-                arrays={name: self._load(job.files[name]) for name in job.array_names},
+                arrays=self._inputs(),
                 input=job.input or {},
                 on_progress=heartbeat.on_progress,
                 piece=job.piece,
@@ -72,6 +73,8 @@ class Attempt:
                 seconds_left=self.leases.settings.max_job_seconds - heartbeat.seconds,
             )
             spec = kind.from_stored(job.spec, work.arrays)
+            if isinstance(kind, StackKind) and job.piece is None:
+                return kind.join(spec, work, self._pieces())
             if resume_from := self._checkpoint():
                 with suppress(InputError):  # a checkpoint is never a reason to fail
                     return kind.run(spec, replace(work, resume_from=resume_from))
@@ -79,9 +82,41 @@ class Attempt:
         finally:
             heartbeat.is_computing = False
 
+    def _inputs(self) -> Arrays:
+        """Of a stack, a piece gets only its own matrices, and the run that joins them none."""
+        job, kind = self.job, KINDS[self.job.kind]
+        stack = kind.matrix if isinstance(kind, StackKind) else None
+        arrays = {name: self._load(job.files[name]) for name in job.array_names if name != stack}
+        if stack and job.piece is not None:
+            own = job.matrices_of(job.piece)
+            arrays[stack] = self._read(lambda: self.store.read_slice(job.files[stack], own))
+        return arrays
+
+    def _pieces(self) -> list[Piece]:
+        rows = retry_forever(lambda: self.leases.pieces_of(self.job))
+        self._leftovers |= {stored.key for row in rows for stored in row.files.values()}
+        self._seconds_of_pieces = sum((row.outcome or {}).get("seconds", 0) for row in rows)
+        return [
+            self._as_piece(row.files, row.error, self.job.matrices_of(at))
+            for at, row in enumerate(rows)
+        ]
+
+    def _as_piece(self, files: dict[str, Stored], error: Json | None, at: slice) -> Piece:
+        def describe() -> Json:
+            self.heartbeat.on_storing()
+            return dict(orjson.loads(self._read(lambda: self.store.read(files[RESULT]))))
+
+        layouts = {name: (part.shape, part.dtype) for name, part in files.items() if part.shape}
+        return Piece(
+            at.stop - at.start, error, layouts, describe, lambda name: self._load(files[name])
+        )
+
     def _load(self, stored: Stored) -> Array:
+        return np.asarray(self._read(lambda: self.store.read_array(stored)))
+
+    def _read(self, read: Callable[[], T]) -> T:
         try:
-            return np.asarray(self._wait_for_store(lambda: self.store.read_array(stored)))
+            return self._wait_for_store(read)
         except MissingFile:
             # A store that is gone is an outage.
             check_store_identity(self.leases.database, self.store)
@@ -102,12 +137,13 @@ class Attempt:
     def _commit(self, output: Output) -> None:
         job, seconds = self.job, self.heartbeat.seconds
         key = naming.run_key(self.deployment, job, "result")
-        if job.piece is None:
+        if not job.is_gathered:
             parts: dict[str, Part] = {RESULT: orjson.dumps(output.describe())}
             parts |= output.arrays
-            parts |= {name: grid.mapped(self._storing) for name, grid in output.streamed.items()}
+            for made in (output.streamed, output.stacked):
+                parts |= {name: array.mapped(self._storing) for name, array in made.items()}
             files = self._wait_for_store(lambda: self.store.put_parts(key, parts))
-            in_row = output.outcome | {"seconds": seconds}
+            in_row = output.outcome | {"seconds": seconds + self._seconds_of_pieces}
         else:
             files, in_row = {}, output.describe()
         if retry_forever(lambda: self.leases.succeed(job, files, in_row, seconds)):
@@ -168,7 +204,7 @@ class Attempt:
         self._discard(self._leftovers - keep)
 
     def _discard(self, keys: set[str]) -> None:
-        if self.job.piece is None:
+        if not self.job.is_gathered:
             discard(self.store, keys)
 
     def _wait_for_store(self, action: Callable[[], T]) -> T:

@@ -36,7 +36,7 @@ def _show(
 ) -> Response:
     """The kind's template gets `result`, as in JSON less its arrays, and for a fit, `fit`."""
     result, fit, plots = None, None, plots_of(job)
-    if job.pieces is not None and job.state.is_final:
+    if job.is_gathered and job.state.is_final:
         result = result_so_far(service, job).model_dump(mode="json")
     elif job.state == State.SUCCEEDED:
         names = [name for name in Model.ARRAYS if name in job.files and "component" in plots]

@@ -1,8 +1,8 @@
 """The templates, and what each kind of job says of itself in its own.
 
 `job_KIND.html` extends `job.html` and fills in the block `result`. Its other blocks are optional:
-`name` is what a job is called if its owner did not name it, and `tab`, `heading`, `lead`, `verb`
-and `main_boxes` give the kind a form.
+`name` is what a job is called if its owner did not name it, and `tab`, `heading`, `lead`, `verb`,
+`files` and `main_boxes` give the kind a form.
 """
 
 from functools import cache

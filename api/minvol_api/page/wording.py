@@ -9,7 +9,8 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from minvol_jobs.job import Job, State
+from minvol_jobs.job import Job, Json, State
+from minvol_jobs.kinds import batch
 
 _LABELS = {
     "layout": "Samples are",
@@ -144,10 +145,18 @@ def _axis(values: Sequence[float]) -> str:
 def size(job: Job) -> str:
     if not job.input:
         return ""
-    d, n = job.input["shape"]
+    *stacked, d, n = job.input["shape"]
     rows = "channels" if "X" in job.files or "S" not in job.files else "sources"
     is_complex: bool = job.input["dtype"].startswith("complex")
-    return f"{d:,} {rows} \N{MULTIPLICATION SIGN} {n:,} samples" + ", complex" * is_complex
+    lengths = [*(f"{m:,} matrices" for m in stacked), f"{d:,} {rows}", f"{n:,} samples"]
+    return " \N{MULTIPLICATION SIGN} ".join(lengths) + ", complex" * is_complex
+
+
+def worst_first(fits: Sequence[Json]) -> list[tuple[int, str, Json]]:
+    """A batch's entries, each with its place and its standing."""
+    order = ["failed", *reversed(VERDICTS), "unchecked"]
+    rows = [(place, batch.standing(fit), fit) for place, fit in enumerate(fits)]
+    return sorted(rows, key=lambda row: order.index(row[1]))
 
 
 def created(job: Job) -> datetime:
@@ -163,7 +172,7 @@ def activity(job: Job) -> str:
     if job.state == State.QUEUED:
         return "Waiting for a worker"
     if job.pieces is not None:
-        return "Running the trials"
+        return "Factorizing the matrices" if job.is_stack else "Running the trials"
     return _STAGES.get((job.progress or {}).get("stage") or "", "Starting")
 
 

@@ -62,7 +62,7 @@ def get_result(
     omit = results.parse_omit(export.omit, job.kind, job.array_names)
     if export.format == "json":
         return results.result_response(service, job, omit)
-    if job.pieces is not None:
+    if job.is_gathered:
         if export.format != "csv":
             raise InputError(f"A {job.kind} has no arrays. Use format=json or csv.", "format")
         results.require_result(job)
@@ -115,7 +115,7 @@ async def get_array(
         raise NotFound(f"This job's arrays are: {', '.join(job.array_names) or 'none'}.")
     if export.format != "edf" and export.format != "wav":
         return await run_in_threadpool(_array_reply, service, job, name, export, export.format)
-    if name not in SIGNALS:
+    if name not in SIGNALS or job.is_stack:
         raise InputError(f"{name} is not made of signals. Use npy, csv or json.", "format")
     given: dict[str, Any] = {"rate": export.rate or job.spec["options"].get("rate")}
     if name == "X":
@@ -131,6 +131,8 @@ def _array_reply(
 ) -> Response:
     stored, filename = job.files[name], download_name(job, name, format)
     by_rows = export.layout == "rows" and name in SIGNALS
+    if by_rows and job.is_stack:
+        raise InputError("A batch's arrays come only with samples as columns.", "layout")
     if format == "npy" and not by_rows:
         length = {"Content-Length": str(stored.size)}
         return download(service.store.stream(stored), filename, headers=length)

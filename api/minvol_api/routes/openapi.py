@@ -8,6 +8,7 @@ from minvol.arrays import Matrix, Vector
 from minvol_api.http.problems import WITH_BODY, Problem, documented
 from minvol_api.service.views import JobWithResult
 from minvol_formats import MEDIA_TYPES
+from minvol_formats.stacks import StackOptions
 
 Schema = dict[str, Any]
 
@@ -65,6 +66,8 @@ def matrix_body(
         for key, field in as_text.items()
     ]
     matrix = TypeAdapter(Matrix).json_schema() | {"description": "Samples are columns."}
+    if issubclass(options, StackOptions):
+        matrix = {"type": "array", "items": matrix["anyOf"][0], "description": "The matrices."}
     SCHEMAS[title]["properties"] = {name: matrix, **fields}
     return {"requestBody": {"content": content}, "parameters": [*parameters, *more]}
 

@@ -41,7 +41,7 @@ async def get_plot(
     if plot not in plots_of(job):
         raise NotFound(f"This job's plots are: {', '.join(plots_of(job)) or 'none'}.")
     given = options.model_dump(include=set(PlotOptions.model_fields))
-    if job.pieces is not None:
+    if job.is_gathered:
         cells = await run_in_threadpool(result_so_far, service, job)
         draw = partial(render, cells, plot, format, **given)
     else:

@@ -48,10 +48,10 @@ def request_model(kind_name: str) -> type[Any]:
 
 def parse_request(kind: AnyKind, arguments: Mapping[str, Any]) -> tuple[Any, Metadata]:
     """The arguments of a submission as a `kind.Spec`, and the rest."""
-    return _split(kind, request_model(kind.name).parse(**arguments))
+    return split_request(kind, request_model(kind.name).parse(**arguments))
 
 
-def _split(kind: AnyKind, request: Arguments) -> tuple[Any, Metadata]:
+def split_request(kind: AnyKind, request: Arguments) -> tuple[Any, Metadata]:
     spec, metadata = (
         model.model_construct(**{name: getattr(request, name) for name in model.model_fields})
         for model in (kind.Spec, Metadata)
@@ -82,6 +82,7 @@ class Admission:
                 "(MINVOL_MAX_SWEEP_TRIALS). Use fewer, or split the sweep.",
                 "trials",
             )
+        limits.check_stack(self.settings, cost.size.count, field)
         limits.check_dimensions(self.settings, cost.size.d, cost.size.n, cost.components, field)
         limits.check_memory(cost.memory, self.worker_memory, field)
         return cost
@@ -110,7 +111,7 @@ class Admission:
         if not reading.is_verbatim:
             with disk_errors():
                 reading.save(path := path.with_name("clean.npy"))
-        spec, metadata = _split(kind, reading.options)
+        spec, metadata = split_request(kind, reading.options)
         if math.prod(reading.source.shape) <= _QUICK_ENTRIES:
             kind.check(spec, lambda: np.load(path, mmap_mode="r"))
         is_whole = reading.grid.stored_shape == reading.table.grid.stored_shape

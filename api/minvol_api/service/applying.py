@@ -36,7 +36,7 @@ _SAVED_AS = {"transform": "sources", "remove": "cleaned", "encode": "codes", "de
 
 def require_fit(job: Job) -> None:
     require_result(job)
-    if "A" not in job.files:
+    if not job.has_fit:
         raise WrongState(f"A {job.kind} has no fit to apply. Use a factorization's id.")
 
 

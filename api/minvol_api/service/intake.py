@@ -10,7 +10,7 @@ from minvol_api.http.body import Body
 from minvol_api.http.receiving import SMALL_BYTES, receive
 from minvol_api.service.admission import AnyKind, file_limits, request_model
 from minvol_api.service.service import Service
-from minvol_formats import START_BYTES, check_start, recognise
+from minvol_formats import START_BYTES, FileOptions, check_start, recognise
 from minvol_jobs import webhooks
 from minvol_jobs.auth.keys import User
 from minvol_jobs.errors import TooLarge
@@ -46,7 +46,7 @@ async def receive_submission(
         def admit(d: int, n: int, is_complex: bool, spec: Any) -> None:
             check_room(body.declared + admission.matrix(d, n, is_complex, spec).result_bytes)
 
-        has_all_options = isinstance(kind, UploadKind) and not body.is_form
+        has_all_options = issubclass(kind.Spec, FileOptions) and not body.is_form
         model = request_model(kind.name) if has_all_options else None
         fields = {name: value for name, value in body.fields.items() if name != "omit"}
         if "from_job" not in fields:

@@ -65,7 +65,7 @@ def load_result(
 ) -> tuple[Json, dict[str, Array]]:
     """Everything in the result but its arrays, and the named arrays, in memory."""
     require_result(job)
-    if job.pieces is not None:
+    if job.is_gathered:
         return result_so_far(service, job).model_dump(mode="json"), {}
     parts = service.store.read_parts({name: job.files[name] for name in (RESULT, *names)})
     description = parts.pop(RESULT)

@@ -124,10 +124,11 @@ class Service:
         return job
 
     def cancel(self, user: User, job_id: str) -> Job:
-        job = self.records.cancel(self.records.get(user, job_id))
+        of_pieces = self.records.piece_keys(job := self.records.get(user, job_id))
+        job = self.records.cancel(job)
         log.info("job cancelled", job=job.id, by=user.name)
-        if job.pieces is None:
-            cleanup.discard(self.store, naming.run_keys(self.database.deployment, job))
+        if not job.is_gathered:
+            cleanup.discard(self.store, of_pieces | naming.run_keys(self.database.deployment, job))
         return job
 
     def delete(self, user: User, job_id: str) -> None:

@@ -11,14 +11,15 @@ from minvol.errors import InputError
 from minvol.options import Arguments
 from minvol_api.http.body import Body
 from minvol_api.http.receiving import SMALL_BYTES
-from minvol_api.service.admission import AnyKind, merged, parse_request
+from minvol_api.service.admission import Admission, AnyKind, merged, parse_request
 from minvol_api.service.intake import is_quick
 from minvol_api.service.service import Input, Service
+from minvol_api.service.stacks import admit_stack
 from minvol_formats import FileOptions
 from minvol_jobs.auth.keys import User
 from minvol_jobs.errors import NoSuchJob, WrongState
 from minvol_jobs.job import ORIGINAL, Job, NewJob
-from minvol_jobs.kinds.base import ArgumentsKind, Size, UploadKind
+from minvol_jobs.kinds.base import ArgumentsKind, Size, StackKind, UploadKind
 from minvol_jobs.metadata import Metadata
 
 
@@ -52,6 +53,8 @@ async def submit_upload(
             f'or JSON {{"{kind.matrix}": rows}}.',
             "file",
         )
+    if isinstance(kind, StackKind):
+        return await _submit_stack(service, user, admission, body, retry_key)
     read = partial(admission.read_matrix, body.path, fields)
     upload = await service.parsing.run(user.name, read, in_thread=is_quick(body))
     cost = kind.cost(upload.spec, Size(*upload.source.shape, np.dtype(upload.source.dtype)))
@@ -61,6 +64,20 @@ async def submit_upload(
     inputs: dict[str, Input] = {kind.matrix: upload.path, **arrays}
     if kind.keeps_original and upload.is_extract:
         inputs[ORIGINAL] = body.path
+    return await run_in_threadpool(service.submit, user, new, inputs, retry_key)
+
+
+async def _submit_stack(
+    service: Service, user: User, admission: Admission, body: Body, retry_key: str | None
+) -> Job:
+    kind, read = admission.kind, partial(admit_stack, admission, body.path, body.fields)
+    assert isinstance(kind, StackKind)
+    path, spec, metadata, source = await service.parsing.run(user.name, read)
+    cost = kind.cost(spec, Size.of(source["shape"], source["dtype"]))
+    stored, arrays = kind.to_stored(spec)
+    source |= {"filename": body.filename}
+    new = NewJob(kind.name, stored, cost.memory, cost.result_bytes, source, cost.pieces, metadata)
+    inputs: dict[str, Input] = {kind.matrix: path, **arrays}
     return await run_in_threadpool(service.submit, user, new, inputs, retry_key)
 
 
@@ -77,6 +94,8 @@ def submit_rerun(
     earlier = _source_of_rerun(service, user, job_id, retry_key)
     if (matrix := earlier.files.get(kind.matrix)) is None:
         raise WrongState(f"That {earlier.kind} has no stored {kind.matrix}.", "from_job")
+    if earlier.is_stack != isinstance(kind, StackKind):
+        raise WrongState(f"A {kind.name} cannot take the X of a {earlier.kind}.", "from_job")
     options = earlier.spec["options"]
     kept = {name: options[name] for name in FileOptions.model_fields if name in options}
     kept.setdefault("layout", "columns")
@@ -90,9 +109,8 @@ def submit_rerun(
                 f"from_job takes the matrix as it was read. To change {name}, send the file again.",
                 name,
             )
-    d, n = matrix.shape or ()
-    spec.check_shape(d, n)
-    size = Size(d, n, np.dtype(matrix.dtype))
+    size = Size.of(shape := list(matrix.shape or ()), matrix.dtype)
+    spec.check_shape(size.d, size.n)
     cost = service.admission_now(kind).check(kind.cost(spec, size), "from_job")
     stored, arrays = kind.to_stored(spec)
     has_original = kind.keeps_original and ORIGINAL in earlier.files
@@ -105,7 +123,8 @@ def submit_rerun(
         stored,
         cost.memory,
         cost.result_bytes,
-        (earlier.input or {}) | {"shape": [d, n], "dtype": matrix.dtype},
+        (earlier.input or {}) | {"shape": shape, "dtype": matrix.dtype},
+        cost.pieces,
         metadata=metadata,
         from_job=job_id,
         shared=names,

@@ -21,7 +21,7 @@ class ProgressView(BaseModel):
     stage: str | None = None
     iteration: int | None = None
     objective: float | None = None
-    pieces: int | None = Field(None, description="How many pieces a sweep runs as.")
+    pieces: int | None = Field(None, description="How many pieces a sweep or a batch runs as.")
     pieces_done: int | None = None
 
     @classmethod
@@ -132,7 +132,7 @@ def _links(job: Job) -> dict[str, str]:
     if not job.state.is_final:
         links["cancel"] = f"{path}/cancel"
     below = {name: f"arrays/{name}" for name in job.array_names} | dict(KINDS[job.kind].links)
-    if job.state == State.SUCCEEDED or job.pieces is not None:
+    if job.state == State.SUCCEEDED or job.is_gathered:
         below |= {name: f"plots/{name}.png" for name in plots_of(job)}
     return links | {name: f"{path}/{rest}" for name, rest in below.items()}
 

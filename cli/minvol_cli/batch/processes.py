@@ -10,7 +10,7 @@ from typing import Any
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from minvol import MinvolError
-from minvol.sweeps.local import end_with_parent
+from minvol.runtime.processes import end_with_parent
 from minvol_cli.batch.summary import Row
 from minvol_cli.batch.tasks import Task
 from minvol_cli.solving import compile_kernels, cores, solve_here

@@ -86,6 +86,11 @@ def read_npz(task: Task) -> Table:
     return Table(_grid(open_member, member.file_size, task), write, variable=chosen.name)
 
 
+def npz_variables(path: Path) -> list[Variable]:
+    with damage_refused(".npz"), open_archive(path) as archive:
+        return [_variable(archive, name, member) for name, member in _members(archive).items()]
+
+
 def _members(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
     names = archive.namelist()
     if "[Content_Types].xml" in names or "mimetype" in names:

@@ -2,10 +2,10 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
@@ -13,7 +13,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from minvol.arrays import Array
 from minvol.options import Arguments
 from minvol.progress import OnProgress, Progress
-from minvol_formats import FileOptions, Grid, versions
+from minvol_formats import Grid, versions
+from minvol_formats.stacks import Stack
 
 Json = dict[str, Any]
 Arrays = Mapping[str, Array]
@@ -27,6 +28,12 @@ class Size:
     d: int
     n: int
     dtype: np.dtype[Any]
+    count: int = 1  # of such matrices, in a stack
+
+    @classmethod
+    def of(cls, shape: Sequence[int], dtype: Any) -> Self:
+        *stacked, d, n = shape
+        return cls(d, n, np.dtype(dtype), *stacked)
 
     @property
     def is_complex(self) -> bool:
@@ -71,16 +78,28 @@ class Work:
 
 @dataclass(frozen=True)
 class Output:
-    """A piece has only a `result`, which is kept in the database and should be small."""
+    """A `PiecewiseKind`'s piece has only a `result`, which the database keeps: keep it small."""
 
     result: BaseModel
     arrays: Arrays = field(default_factory=dict)
     outcome: Json = field(default_factory=dict)  # the result in brief, shown in lists of jobs
     streamed: Mapping[str, Grid] = field(default_factory=dict)  # computed as they are stored
+    stacked: Mapping[str, Stack] = field(default_factory=dict)  # likewise, of any shape
 
     def describe(self) -> Json:
         """The result less its arrays, ready for JSON."""
         return self.result.model_dump(mode="json", exclude_unset=True)
+
+
+@dataclass(frozen=True)
+class Piece:
+    """What one piece of a stack gave. It is read from the store on request."""
+
+    count: int  # of its matrices
+    error: Json | None  # if it failed as a whole
+    layouts: Mapping[str, tuple[Sequence[int], Any]]  # each array's shape and type
+    describe: Callable[[], Json]
+    array: Callable[[str], Array]
 
 
 class JobResult(BaseModel):
@@ -95,12 +114,11 @@ class JobResult(BaseModel):
 
 
 SpecT = TypeVar("SpecT", bound=Arguments)
-FileSpecT = TypeVar("FileSpecT", bound=FileOptions)
 ResultT = TypeVar("ResultT", bound=JobResult)
 
 
 class JobKind(ABC, Generic[SpecT, ResultT]):
-    """Subclass one of the three below. The subclass's docstring describes its route."""
+    """Subclass one of the classes below. The subclass's docstring describes its route."""
 
     name: ClassVar[str]  # in the job's row, and of its template on the page
     route: ClassVar[str]  # POST /v1/ROUTE submits one
@@ -151,16 +169,16 @@ class JobKind(ABC, Generic[SpecT, ResultT]):
         return values
 
 
-class UploadKind(JobKind[FileSpecT, ResultT]):
+class UploadKind(JobKind[SpecT, ResultT]):
     """A kind that is sent a matrix, with its spec as options."""
 
     matrix: ClassVar[str]  # its name in a JSON body and in `Work.arrays`
     keeps_original: ClassVar[bool] = False  # whether the file is stored too, to be given back
 
     @abstractmethod
-    def cost(self, spec: FileSpecT, size: Size) -> Cost: ...
+    def cost(self, spec: SpecT, size: Size) -> Cost: ...
 
-    def check(self, spec: FileSpecT, load: Callable[[], Array]) -> None:
+    def check(self, spec: SpecT, load: Callable[[], Array]) -> None:
         """Refuse at once what `run` would refuse later. Only a small matrix comes here."""
 
     @property
@@ -172,6 +190,14 @@ class UploadKind(JobKind[FileSpecT, ResultT]):
 
     def _flat(self, values: Json) -> Json:
         return dict(values["options"])
+
+
+class StackKind(UploadKind[SpecT, ResultT]):
+    """A kind that is sent matrices, and runs as `Cost.pieces` jobs that get a few of them each."""
+
+    @abstractmethod
+    def join(self, spec: SpecT, work: Work, pieces: Sequence[Piece]) -> Output:
+        """The job's result, once all its pieces have ended."""
 
 
 class ArgumentsKind(JobKind[SpecT, ResultT]):

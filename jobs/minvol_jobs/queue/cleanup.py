@@ -19,8 +19,9 @@ _BATCH = 500
 
 def delete_job(records: Records, store: Store, job: Job) -> None:
     """The row goes first: files without a row are collected, but the reverse is a broken job."""
+    of_pieces = records.piece_keys(job)
     job, held_by_others = records.delete(job)
-    named = {stored.key for stored in job.files.values()}
+    named = of_pieces | {stored.key for stored in job.files.values()}
     discard(store, (named | naming.run_keys(records.database.deployment, job)) - held_by_others)
     log.info("job deleted", job=job.id)
 

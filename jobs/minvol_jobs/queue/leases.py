@@ -115,6 +115,10 @@ class Leases:
             transitions.end(account, current, State.FAILED, error=error)
             return State.FAILED
 
+    def pieces_of(self, job: Job) -> list[Job]:
+        with self.database.connect() as connection:
+            return transitions.pieces_of(connection, job)
+
     def held_by(self, worker: str) -> list[Job]:
         with self.database.connect() as connection:
             rows = connection.execute(sa.select(jobs).where(_MINE), {"name": worker}).all()

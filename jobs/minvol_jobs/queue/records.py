@@ -145,6 +145,12 @@ class Records:
         with self.database.connect() as connection:
             return dict(connection.execute(query.order_by(jobs.c.piece)).all())
 
+    def piece_keys(self, job: Job) -> set[str]:
+        """Of the files that its pieces have stored."""
+        with self.database.connect() as connection:
+            pieces = transitions.pieces_of(connection, job) if job.is_stack else []
+        return {stored.key for piece in pieces for stored in piece.files.values()}
+
     def cancel(self, job: Job) -> Job:
         """Its worker notices at the next heartbeat. Cancelling twice is no error."""
         with self.accounts.locked(job.owner) as account:

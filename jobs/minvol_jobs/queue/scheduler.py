@@ -52,7 +52,7 @@ class Scheduler:
 
         The turn is that of whoever has the fewest jobs running, and then has waited longest.
         Workers that name the same `pool` have `capacity` bytes between them.
-        A piece comes with its parent's spec.
+        A piece comes with its parent's spec, input and files.
         """
         largest, pool = capacity, pool or worker
         # On SQLite, looking first spares every other process a write lock.
@@ -88,7 +88,7 @@ class Scheduler:
 
     def _start(self, account: Account, job: Job, worker: str, pid: int, pool: str) -> Job:
         account.served_at = account.now
-        if job.run == 0:
+        if job.run == 0 and job.pieces is None:
             account.observe("wait", account.now - job.created_at)
         job = transitions.update(
             account,
@@ -101,7 +101,7 @@ class Scheduler:
             memory_pool=pool,
             attempts=job.attempts + 1,
             run=job.run + 1,
-            started_at=account.now,
+            started_at=job.started_at if job.is_stack else account.now,  # as its first piece did
         )
         if job.parent is None or job.piece is None:
             return job
@@ -112,4 +112,6 @@ class Scheduler:
             transitions.update(account, parent.id, **started)
         if job.run == 1 and job.piece + 1 != parent.pieces:
             transitions.queue_piece(account, parent, job.piece + 1)
-        return replace(job, spec=parent.spec)
+        return replace(
+            job, spec=parent.spec, input=parent.input, files=parent.files, pieces=parent.pieces
+        )

@@ -25,6 +25,11 @@ def find(connection: sa.Connection, job_id: str) -> Job | None:
     return None if row is None else Job.from_row(row)
 
 
+def pieces_of(connection: sa.Connection, job: Job) -> list[Job]:
+    query = sa.select(jobs).where(jobs.c.parent == job.id).order_by(jobs.c.piece)
+    return [Job.from_row(row) for row in connection.execute(query)]
+
+
 def insert(account: Account, **columns: Any) -> Job:
     blank = {
         "format_version": FORMAT_VERSION,
@@ -75,6 +80,8 @@ def end(account: Account, job: Job, state: State, **columns: Any) -> Job:
     places = (columns.get("files") or files_json(job.files)).values()
     shared = shared_files.among(account.connection, {part.key for part in job.files.values()})
     stored_bytes = sum(place["size"] for place in places if place["key"] not in shared)
+    if job.parent is not None:
+        stored_bytes = 0  # its parent holds an estimate for all of them
     account.stored_bytes += stored_bytes - job.stored_bytes
     final = UNCLAIMED | {"state": state, "finished_at": account.now}
     ended = update(account, job.id, stored_bytes=stored_bytes, checkpoint=None, **final | columns)
@@ -86,6 +93,8 @@ def end(account: Account, job: Job, state: State, **columns: Any) -> Job:
     if job.pieces is not None and state != State.SUCCEEDED:
         unfinished = jobs.update().where(jobs.c.parent == job.id, jobs.c.finished_at.is_(None))
         account.connection.execute(unfinished.values(final | {"state": State.CANCELLED}))
+    if job.is_stack:  # so that the collector takes what is not discarded now
+        account.connection.execute(jobs.update().where(jobs.c.parent == job.id).values(files={}))
     verdict = (ended.outcome or {}).get("verdict")
     terms.add(account.connection, ended, terms.terms_of(verdict=verdict))
     if ended.webhook is not None:
@@ -97,7 +106,11 @@ def end(account: Account, job: Job, state: State, **columns: Any) -> Job:
 def _piece_ended(account: Account, piece: Job, parent_id: str) -> None:
     parent = find(account.connection, parent_id)
     assert parent is not None
-    if piece.error is not None:
+    if parent.is_stack:  # whose pieces fail alone. It goes in line itself, to join them
+        done = parent.pieces_done + 1
+        place = parent.created_at if done == parent.pieces else None
+        update(account, parent.id, pieces_done=done, queued_at=place, attempts=int(place is None))
+    elif piece.error is not None:
         message = f"Piece {piece.piece} of {parent.pieces}: {piece.error['message']}"
         end(account, parent, State.FAILED, error=piece.error | {"message": message})
     elif parent.pieces_done + 1 == parent.pieces:

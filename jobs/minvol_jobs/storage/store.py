@@ -20,11 +20,12 @@ from numpy.lib import format as npy
 
 from minvol.arrays import Array
 from minvol_formats import Grid, write_npy
+from minvol_formats.stacks import Stack
 from minvol_jobs.settings import MiB
 
 CHUNK_BYTES = MiB
 Chunk = bytes | memoryview
-Part = Array | Grid | bytes
+Part = Array | Grid | Stack | bytes
 Header = tuple[tuple[int, ...], Literal["C", "F"], np.dtype[Any]]
 
 
@@ -98,6 +99,14 @@ class Store(ABC):
             shape, order, dtype = read_header(file)
             return np.memmap(file, dtype, "r", file.tell(), shape, order)
 
+    def read_slice(self, stored: Stored, at: slice) -> Array:
+        """`array[at]` of an array in C order, without fetching the rest."""
+        (length, *rest), dtype = stored.shape or (), np.dtype(stored.dtype)
+        step = math.prod(rest) * dtype.itemsize
+        start = stored.offset + stored.size - (length - at.start) * step
+        raw = self.read(Stored(stored.key, start, (at.stop - at.start) * step))
+        return np.frombuffer(raw, dtype).reshape(-1, *rest)
+
     def read_parts(self, parts: Mapping[str, Stored]) -> dict[str, Array | bytes]:
         """Parts into memory, with one request for those that lie close together in a file."""
         found: dict[str, Array | bytes] = {}
@@ -114,7 +123,7 @@ class Store(ABC):
         return found
 
     def put_parts(self, key: str, parts: Mapping[str, Part]) -> dict[str, Stored]:
-        """A `Grid` is computed as it is written, and is never in memory whole."""
+        """A `Grid` or a `Stack` is computed as it is written, and is never in memory whole."""
         places: dict[str, Stored] = {}
         with self.draft(key, sum(map(_size, parts.values()))) as file:
             for name, part in parts.items():
@@ -122,8 +131,11 @@ class Store(ABC):
                 offset = file.tell()
                 if isinstance(part, Grid):
                     write_npy(file, part)
+                elif isinstance(part, bytes):
+                    file.write(part)
                 else:
-                    file.writelines([part] if isinstance(part, bytes) else _npy_chunks(part))
+                    stack = part if isinstance(part, Stack) else Stack.of(part)
+                    file.writelines(stack.npy_chunks())
                 layout = () if isinstance(part, bytes) else (part.shape, part.dtype.name)
                 places[name] = Stored(key, offset, file.seek(0, io.SEEK_END) - offset, *layout)
         return places
@@ -157,13 +169,3 @@ def _view(raw: bytes) -> Array:
     file = io.BytesIO(raw)
     shape, order, dtype = read_header(file)
     return np.frombuffer(raw, dtype, math.prod(shape), file.tell()).reshape(shape, order=order)
-
-
-def _npy_chunks(array: Array) -> Iterator[Chunk]:
-    header = io.BytesIO()
-    fields = {"descr": array.dtype.str, "fortran_order": False, "shape": array.shape}
-    npy.write_array_header_1_0(header, fields)
-    yield header.getvalue()
-    rows = max(1, CHUNK_BYTES // max(1, array[:1].nbytes))
-    for start in range(0, len(array), rows):
-        yield np.ascontiguousarray(array[start : start + rows]).ravel().view(np.uint8).data

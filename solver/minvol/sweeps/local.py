@@ -1,16 +1,10 @@
 """A whole sweep on this machine."""
 
-import multiprocessing
-import os
-import signal
-import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, ProcessPoolExecutor, wait
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from itertools import islice
 from typing import Any, Never
 
-from minvol.errors import InputError, MinvolError
+from minvol.runtime.processes import spread
 from minvol.simulation import Distribution, NumberField
 from minvol.sweeps.cells import Sweep, Trial, summarise
 from minvol.sweeps.spec import SweepOptions, SweepSpec
@@ -74,45 +68,10 @@ def sweep(
         options=options,
         **misspelt,
     )
-    if workers < 1:
-        raise InputError("workers must be at least 1.", "workers")
     done: list[Trial] = []
-    for piece in _pieces(spec, min(workers, spec.piece_count)):
+    pieces = range(spec.piece_count)
+    for piece in spread(partial(run_piece, spec), pieces, min(workers, len(pieces))):
         done += piece
         if on_progress:
             on_progress(len(done) / spec.trial_count)
     return summarise(spec, done)
-
-
-def _pieces(spec: SweepSpec, workers: int) -> Iterator[list[Trial]]:
-    run, indices = partial(run_piece, spec), range(spec.piece_count)
-    if workers == 1:
-        yield from map(run, indices)
-        return
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), end_with_parent)
-    try:
-        # Not `pool.map`, which holds a future for every piece, and can hang if a worker dies.
-        waiting = iter(indices)
-        running = {pool.submit(run, index) for index in islice(waiting, 2 * workers)}
-        while running:
-            done, running = wait(running, return_when=FIRST_COMPLETED)
-            yield from (future.result() for future in done)
-            running |= {pool.submit(run, index) for index in islice(waiting, len(done))}
-    except BrokenExecutor as error:
-        raise MinvolError(
-            "A worker process died. If memory ran out, use fewer workers. "
-            'In a script, call sweep under `if __name__ == "__main__":`.'
-        ) from error
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def end_with_parent() -> None:
-    def watch() -> None:
-        parent = multiprocessing.parent_process()
-        assert parent is not None
-        parent.join()
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # at once, and with no traceback
-    threading.Thread(target=watch, daemon=True).start()

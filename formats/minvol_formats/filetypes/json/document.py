@@ -24,7 +24,7 @@ _BYTES_EACH = {b",": 32, b"[": 72, b"{": 200}
 
 
 def read_json(task: Task) -> Table:
-    document = _parse_large(task) or _parse(task.path.read_bytes(), task.limits)
+    document = _parse_large(task) or parse_json(task.path.read_bytes(), task.limits)
     if not isinstance(document, dict):
         return to_table(document, task)
     wanted = _unboxed(document.get("variable")) or task.arguments.get("variable")
@@ -84,7 +84,7 @@ def _parse_large(task: Task) -> Any:
     is_large = task.path.stat().st_size > large.BLOCK_BYTES and "variable" not in task.arguments
     outline, matrices = (large.lift_matrices(task) if is_large else None) or (b"", [])
     try:
-        root = {task.name: _parse(outline, task.limits)} if matrices else {}
+        root = {task.name: parse_json(outline, task.limits)} if matrices else {}
     except InputError:
         return None
     holders = [root, root.get(task.name)]
@@ -97,7 +97,7 @@ def _parse_large(task: Task) -> Any:
     return root.get(task.name) if restored == len(matrices) else None
 
 
-def _parse(raw: bytes, limits: Limits) -> Any:
+def parse_json(raw: bytes, limits: Limits) -> Any:
     _check_size(raw, limits)
     try:
         return json.loads(raw, object_pairs_hook=_without_repeats)

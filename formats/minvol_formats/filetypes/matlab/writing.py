@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from minvol.arrays import from_json
+from minvol.arrays import Array, from_json
 from minvol_formats.grid import Grid
 from minvol_formats.writing import as_grid
 
@@ -26,27 +26,44 @@ _FIELD_BYTES = 64
 
 
 def mat_chunks(variables: Mapping[str, Any]) -> Iterator[bytes]:
-    """Each value is a `Grid`, or anything that JSON can hold."""
+    """Each value is a `Grid`, an array, or anything that JSON can hold."""
     yield _HEADER
     for name, value in variables.items():
-        yield from _matrix(name, value) if isinstance(value, Grid) else [_value(name, value)]
+        if isinstance(value, np.ndarray) and value.ndim == 3:
+            yield from _matrix(name, _unfolded(value), value.shape)
+        elif isinstance(value, Grid | np.ndarray):
+            yield from _matrix(name, as_grid(value))
+        else:
+            yield _value(name, value)
+
+
+def _unfolded(stack: Array) -> Grid:
+    """The matrix that has the same entries in MATLAB's order."""
+    m, rows, columns = stack.shape
+
+    def window(start: int, stop: int) -> Array:
+        return stack[..., start:stop].reshape(m * rows, stop - start, order="F")
+
+    return Grid.of_samples((m * rows, columns), stack.dtype, window)
 
 
 def _element(kind: int, content: bytes) -> bytes:
     return struct.pack("<II", kind, len(content)) + content + bytes(-len(content) % 8)
 
 
-def _head(name: str, flags: int, shape: tuple[int, int]) -> bytes:
+def _head(name: str, flags: int, shape: tuple[int, ...]) -> bytes:
     return (
         _element(_UINT32, struct.pack("<II", flags, 0))
-        + _element(_INT32, struct.pack("<ii", *shape))
+        + _element(_INT32, struct.pack(f"<{len(shape)}i", *shape))
         + _element(_INT8, name.encode("ascii"))
     )
 
 
-def _matrix(name: str, grid: Grid) -> Iterator[bytes]:
+def _matrix(name: str, grid: Grid, shape: tuple[int, ...] | None = None) -> Iterator[bytes]:
     parts = [np.real, np.imag] if grid.dtype.kind == "c" else [np.real]
-    head = _head(name, _DOUBLE_CLASS | (_COMPLEX_FLAG if len(parts) == 2 else 0), grid.shape)
+    head = _head(
+        name, _DOUBLE_CLASS | (_COMPLEX_FLAG if len(parts) == 2 else 0), shape or grid.shape
+    )
     part_bytes = 8 * prod(grid.shape)
     yield struct.pack("<II", _MATRIX, len(head) + len(parts) * (8 + part_bytes)) + head
     for part in parts:
@@ -81,10 +98,10 @@ def _value(name: str, value: Any) -> bytes:
 
 
 def _structs(name: str, records: Sequence[Mapping[str, Any]]) -> bytes:
-    fields = list(records[0])
+    fields = list(dict.fromkeys(field for record in records for field in record))
     return (
         _head(name, _STRUCT_CLASS, (len(records), 1))
         + struct.pack("<HHi", _INT32, 4, _FIELD_BYTES)  # in the short form of an element
         + _element(_INT8, b"".join(field.encode().ljust(_FIELD_BYTES, b"\0") for field in fields))
-        + b"".join(_value("", record[field]) for record in records for field in fields)
+        + b"".join(_value("", record.get(field)) for record in records for field in fields)
     )
