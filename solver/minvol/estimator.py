@@ -1,11 +1,13 @@
 """minvol as a scikit-learn transformer. It needs the `sklearn` extra."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -14,6 +16,7 @@ from minvol.errors import InputError
 from minvol.factorization import factorize
 from minvol.options import DiagnosticsLevel, Domain, Method, Offset, Options, Outliers
 from minvol.prepare.validation import as_numeric
+from minvol.progress import Status
 
 _DEFAULTS = Options()
 
@@ -47,6 +50,7 @@ class MinVol(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator): 
         init: ArrayLike | None = None,
         outliers: Outliers = _DEFAULTS.outliers,
         ignore: Sequence[Sequence[int]] | None = None,
+        breaks: Sequence[int] | None = None,
         rate: float | None = None,
         highpass: float | None = None,
         domain: Domain = _DEFAULTS.domain,
@@ -63,6 +67,7 @@ class MinVol(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator): 
         self.init = init
         self.outliers = outliers
         self.ignore = ignore
+        self.breaks = breaks
         self.rate = rate
         self.highpass = highpass
         self.domain = domain
@@ -86,6 +91,10 @@ class MinVol(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator): 
             seed = check_random_state(seed).randint(2**31)
         names = getattr(self, "feature_names_in_", None)
         self.result_ = fit = factorize(samples.T, seed=int(seed), channel_names=names, **options)
+        if fit.status != Status.CONVERGED:
+            limit = "time_limit" if fit.status == Status.TIME_LIMIT else "max_iter"
+            message = f"MinVol did not converge. Raise {limit}."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
         self.mixing_, self.offset_ = fit.A[:, :count], fit.b
         self.components_ = None if fit.W is None else fit.W[:count]
         self.n_iter_, self._n_features_out = len(fit.trace), self.mixing_.shape[1]

@@ -50,6 +50,7 @@ def factorize(
     init: ArrayLike | None = None,
     outliers: Outliers = "drop",
     ignore: Sequence[Sequence[int]] | str | None = None,
+    breaks: Sequence[int] | str | None = None,
     rate: float | None = None,
     highpass: float | None = None,
     domain: Domain = "samples",
@@ -63,7 +64,7 @@ def factorize(
         X: (d, n), real or complex, with a row for each channel and a column for each sample. Pass
             it in the type that it was recorded in, and do not centre it. It is not changed.
             It may also be such a DataFrame, trials x channels x samples, or MNE's Raw, Epochs or
-            Evoked.
+            Evoked; or a list of recordings of the same channels, which then share one fit.
         method: "auto" also searches for an exactly sparse answer and, if X is noisy, goes on to
             maximum likelihood. "ladmm" solves the volume problem and nothing else.
         rank: The number of components, k. By default it is read from X. Above d, it asks for an
@@ -78,6 +79,8 @@ def factorize(
             `rank`, unless k is the rank of X.
         outliers: "drop" leaves out the samples that are not signal, and "keep" fits them all.
         ignore: [start, stop) ranges of samples to leave out. By default, a Raw's bad stretches.
+        breaks: The samples at which a new stretch starts. By default, those between trials, and a
+            Raw's joins. No level or filter is carried across one.
         rate: Samples a second. By default, a Raw's or an Epochs'.
         highpass: Hz. The fit is made on a filtered copy, and S is that of X. It needs `rate`.
         domain: "time-frequency" fits where sounds and vibrations are sparse. S is in samples.
@@ -96,7 +99,7 @@ def factorize(
         and the descent is Picard's (Ablin, Cardoso and Gramfort, 2018), with an l1 loss.
     """
     given = unpack(X)
-    implied = given.with_options({"ignore": ignore, "rate": rate})
+    implied = given.with_options({"ignore": ignore, "breaks": breaks, "rate": rate})
     options = Options.parse(
         method=method,
         rank=rank,
@@ -184,6 +187,7 @@ def _fit(
     if has_offset and options.offset == "auto" and fitted.level is None:
         notes += ("X has an offset, so b was learned with A. It is not the mean of X.",)
     model = replace(given.model, channel_names=names, rate=options.rate, highpass=options.highpass)
+    model = replace(model, cutoff=fitted.cutoff)
     if criterion == Criterion.LIKELIHOOD:
         model = replace(model, gains=shared_gains(factors.model, fitted.columns, factors.sources))
     learned = {field.name: getattr(model, field.name) for field in fields(Model)}

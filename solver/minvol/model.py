@@ -43,7 +43,9 @@ class Model:
             image patches: the factors by which they do, and the chance of each. `denoise` uses it.
         channel_names: d labels, or None.
         rate: Samples a second, or None.
-        highpass: The cut-off, in Hz, of the copy that was fitted, or None. Only plots apply it.
+        highpass: The option of that name, in Hz, or None.
+        cutoff: Of the high-pass on the copy that was fitted, in cycles a sample; 0 if only the
+            level of each stretch was taken out; None if X was fitted as it is.
         positions: (d, 3), or None. The sensors' places in metres, in MNE's head frame; NaN where
             unknown.
         frame: The samples in a frame of a time-frequency fit, whose densities are those of the
@@ -52,7 +54,7 @@ class Model:
     """
 
     ARRAYS: ClassVar[tuple[str, ...]] = ("A", "W", "b", "noise", "density", "gains", "positions")
-    SCALARS: ClassVar[tuple[str, ...]] = ("rate", "highpass", "frame")
+    SCALARS: ClassVar[tuple[str, ...]] = ("rate", "highpass", "cutoff", "frame")
 
     A: Array
     W: Array | None
@@ -63,6 +65,7 @@ class Model:
     channel_names: tuple[str, ...] | None = None
     rate: float | None = None
     highpass: float | None = None
+    cutoff: float | None = None
     positions: Array | None = None
     frame: int | None = None
     origins: tuple[Label, ...] = ()
@@ -70,6 +73,8 @@ class Model:
     def __post_init__(self) -> None:
         if not self.noise.size:
             object.__setattr__(self, "noise", np.zeros(len(self.A)))
+        if self.cutoff is None and self.highpass and self.rate:
+            object.__setattr__(self, "cutoff", self.highpass / self.rate)
 
     def __repr__(self) -> str:
         return f"Model(d={self.A.shape[0]}, k={self.A.shape[1]})"

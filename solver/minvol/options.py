@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from difflib import get_close_matches
 from typing import Any, Literal, Self
 
@@ -96,6 +97,11 @@ class Options(Arguments):
         description="Ranges of samples to leave out of the fit, counted from 0 with each stop "
         "excluded, such as 100:200,900:950.",
     )
+    breaks: list[int] | None = Field(
+        None,
+        description="The samples at which a new stretch starts, such as 2000,4000: after a pause, "
+        "or with each trial. No level or filter is carried across one. By default, the file's.",
+    )
     rate: float | None = Field(
         None, ge=1e-15, le=1e18, description="Samples a second. By default, the file's."
     )
@@ -129,6 +135,17 @@ class Options(Arguments):
             return ranges or None
         example = "100:200,900:950" if isinstance(given, str) else "[[100, 200], [900, 950]]"
         raise ValueError(f"give ranges of samples, each start below its stop, such as {example}.")
+
+    @field_validator("breaks", mode="before")
+    @classmethod
+    def _read_breaks(cls, given: Any) -> list[int] | None:
+        if given is None:
+            return None
+        with suppress(TypeError, ValueError):
+            items = re.findall(r"[^][,\s]+", given) if isinstance(given, str) else given
+            if min(samples := {int(str(item)) for item in items}, default=0) >= 0:
+                return sorted(samples - {0}) or None
+        raise ValueError("give the numbers of samples, counted from 0, such as 2000,4000.")
 
 
 def _is_range(pair: Any) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import ConvergenceWarning
 
 from minvol import InputError, Model, factorize, recovery_error, simulate
 from minvol.estimator import MinVol
@@ -143,7 +144,8 @@ def test_mne_is_refused_what_it_cannot_hold(fit, raw):
 
 def test_the_estimator_takes_n_components_and_refuses_a_mask():
     X = simulate(3, 500, d=5).X.T
-    assert MinVol(n_components=2, diagnostics="none", max_iter=5).fit(X).mixing_.shape == (5, 2)
+    with pytest.warns(ConvergenceWarning, match="Raise max_iter"):
+        assert MinVol(n_components=2, diagnostics="none", max_iter=5).fit(X).mixing_.shape == (5, 2)
     with pytest.raises(InputError, match="masked"):
         MinVol().fit(np.ma.masked_greater(X, 3))
 

@@ -29,9 +29,11 @@ def tunes(k, n=16_384, seed=0):
     return notes.sum(axis=2).reshape(k, n) + 1e-3 * rng.standard_normal((k, n))
 
 
-def test_the_filter_is_scipys_wherever_it_is_read(X):
-    expected = sosfiltfilt(butter(4, 1, "highpass", fs=100, output="sos"), X)
-    filtered = Highpassed(ArrayColumns(X), 1, 100, pulse=lambda: None)
+@pytest.mark.parametrize("breaks", [[], [100, 101, 105, 650]])
+def test_the_filter_is_scipys_wherever_it_is_read(X, breaks):
+    sections, parts = butter(4, 1, "highpass", fs=100, output="sos"), np.hsplit(X, breaks)
+    expected = np.hstack([sosfiltfilt(sections, x, padlen=min(15, len(x.T) - 1)) for x in parts])
+    filtered = Highpassed(ArrayColumns(X), 0.01, np.array(breaks, int), pulse=lambda: None)
     for at in (slice(None), slice(95, 310), slice(3, None, 77), np.array([0, 500, 1000])):
         assert_allclose(filtered.read(at), expected[:, at], atol=1e-11)
 

@@ -45,6 +45,7 @@ class FitResult(JobResult):
     channel_names: list[str] | None = None
     rate: float | None = Field(None, description="Samples a second.")
     highpass: float | None = Field(None, description="In Hz, of the copy that was fitted.")
+    cutoff: float | None = Field(None, description="Of the fit's high-pass, in cycles a sample.")
     frame: int | None = Field(None, description="The samples in a frame of a time-frequency fit.")
     diagnostics: Diagnostics | None = None
     trace: TraceColumns | None = None

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from minvol.containers.unpacked import Unpacked, from_trials
+from minvol.containers.unpacked import Unpacked, from_trials, joined
 from minvol.prepare.validation import as_numeric
 
 __all__ = ["Unpacked", "unpack"]
@@ -25,6 +25,8 @@ def unpack(X: Any, channel_names: Sequence[str] | None = None) -> Unpacked:
     """
     if isinstance(X, Unpacked):
         return X
+    if isinstance(X, list | tuple) and X and all(map(_is_recording, X)):
+        return _unpack_all(X, channel_names)
     if _is_instance(X, "pandas", "DataFrame"):
         from minvol.containers.frames import unpack_frame
 
@@ -36,6 +38,23 @@ def unpack(X: Any, channel_names: Sequence[str] | None = None) -> Unpacked:
     if getattr(X, "ndim", None) == 3:
         return from_trials(np.asanyarray(X))
     return Unpacked(as_numeric(X))
+
+
+def _unpack_all(recordings: Sequence[Any], wanted: Sequence[str] | None) -> Unpacked:
+    """By default, with the channels that all of them name and none marks as bad."""
+    parts = [unpack(recording, wanted) for recording in recordings]
+    named = [part.channel_names for part in parts if part.channel_names]
+    if len(set(named)) > 1:
+        infos = [getattr(recording, "info", None) for recording in recordings]
+        bad = {name for info in infos if isinstance(info, dict) for name in info["bads"]}
+        wanted = [name for name in named[0] if name not in bad]
+        parts = [unpack(recording, wanted) for recording in recordings]
+    return joined(parts)
+
+
+def _is_recording(X: object) -> bool:
+    """A list of rows, or of lists, is a matrix instead."""
+    return getattr(X, "ndim", 0) in (2, 3) or any(_is_instance(X, *kind) for kind in _RECORDINGS)
 
 
 def _is_instance(X: object, module: str, name: str) -> bool:

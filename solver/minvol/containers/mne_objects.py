@@ -1,5 +1,6 @@
 """To and from MNE's objects. This module imports MNE, so it is itself imported only when needed."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,6 +26,9 @@ def unpack_recording(recording: Any, wanted: Sequence[str] | None) -> Unpacked:
     with mne.use_log_level(_QUIET):
         data = recording.get_data(picks)
     samples = Unpacked(data) if data.ndim == 2 else from_trials(data)
+    implied = samples.options
+    if is_raw:
+        implied = {"ignore": bad_ranges(recording), "breaks": breaks_of(recording)}
     others = [name for name in info.ch_names if name not in names]
     note = f"Left out as bad or as no data channel: {list_names(others)}."
 
@@ -44,7 +48,7 @@ def unpack_recording(recording: Any, wanted: Sequence[str] | None) -> Unpacked:
     return Unpacked(
         samples.matrix,
         names,
-        {"rate": float(info["sfreq"]), "ignore": bad_ranges(recording) if is_raw else None},
+        {"rate": float(info["sfreq"])} | implied,
         None if np.isnan(places := sensor_positions(info)[picks]).all() else places,
         (note,) if others else (),
         as_channels,
@@ -116,6 +120,17 @@ def bad_ranges(raw: Any) -> list[tuple[int, int]] | None:
     return [(start, stop) for start, stop in ranges if start < stop] or None
 
 
+def breaks_of(raw: Any) -> list[int] | None:
+    """Where MNE or EEGLAB has marked a join or a pause, and where acquisition was skipped."""
+    marks, samples = raw.annotations, set[int]()
+    for text, onset, length in zip(marks.description, marks.onset, marks.duration, strict=True):
+        if re.match("edge|(bad )?boundary$|bad_acq_skip|new segment", text, re.IGNORECASE):
+            # EEGLAB's boundary lies between two samples, and lasts as long as what was cut out.
+            times = np.array([0, length if text.lower() == "bad_acq_skip" else 0])
+            samples.update(np.ceil((onset - raw.first_time + times) * raw.info["sfreq"] - 0.25))
+    return sorted(int(sample) for sample in samples if 0 < sample < raw.n_times) or None
+
+
 def _sources_like(recording: Any, sources: Array) -> Any:
     names = [f"source {j}" for j in range(sources.shape[-2])]
     info = mne.create_info(names, recording.info["sfreq"], "misc")
@@ -123,10 +138,9 @@ def _sources_like(recording: Any, sources: Array) -> Any:
     if isinstance(recording, mne.Evoked):
         return mne.EvokedArray(sources, info, recording.tmin, recording.comment, recording.nave)
     if not isinstance(recording, mne.io.BaseRaw):
-        events, ids, rows = recording.events, recording.event_id, recording.metadata
-        return mne.EpochsArray(
-            sources, info, events, recording.tmin, ids, metadata=rows, on_missing="ignore"
-        )
+        kept = ("events", "tmin", "event_id", "metadata", "selection", "drop_log")
+        given = {name: getattr(recording, name) for name in kept}
+        return mne.EpochsArray(sources, info, on_missing="ignore", **given)
     marks = recording.annotations.copy()
     marks.ch_names = [()] * len(marks)  # those channels are gone
     if marks.orig_time is None:

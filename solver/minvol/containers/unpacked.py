@@ -1,8 +1,8 @@
 """A matrix that came out of a container, and the matching of channels by name."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ class Unpacked:
     Attributes:
         matrix: (d, n). Trials are joined end to end.
         channel_names: d labels, or None.
-        options: The options of `factorize` that the container implies: `rate` and `ignore`.
+        options: The options of `factorize` that the container implies: `rate`, `ignore`, `breaks`.
         positions: (d, 3). The sensors' places in metres, NaN where unknown; or None.
         notes: What was left out, in sentences.
         as_channels: Gives the container again, with a new (d, n) matrix in place of `matrix`.
@@ -58,7 +58,40 @@ def from_trials(trials: Array) -> Unpacked:
         return np.ascontiguousarray(values.reshape(len(values), count, length).swapaxes(0, 1))
 
     matrix = as_numeric(trials.swapaxes(0, 1).reshape(d, count * length))
-    return Unpacked(matrix, as_channels=as_trials, as_sources=as_trials)
+    options = {"breaks": list(range(length, count * length, length)) or None}
+    return Unpacked(matrix, options=options, as_channels=as_trials, as_sources=as_trials)
+
+
+def joined(parts: Sequence[Unpacked]) -> Unpacked:
+    """Several recordings end to end, with a break between them and the first one's channels."""
+    first, ends = parts[0], np.cumsum([0, *(part.matrix.shape[1] for part in parts)]).tolist()
+    for number, part in enumerate(parts):
+        if len(part.matrix) != len(first.matrix):
+            raise InputError(
+                f"Recording {number} has {len(part.matrix)} channels, but recording 0 has "
+                f"{len(first.matrix)}. Give each the same channels, as rows.",
+                "X",
+            )
+    if len(rates := {part.options.get("rate") for part in parts} - {None}) > 1:
+        listed = " and ".join(f"{rate:g}" for rate in sorted(filter(None, rates)))
+        raise InputError(f"The recordings have {listed} samples a second. Resample them.", "X")
+
+    def shifted(name: str) -> list[Any]:
+        own = ((part.options.get(name), start) for part, start in zip(parts, ends, strict=False))
+        return [item for items, start in own if items for item in np.add(items, start).tolist()]
+
+    def apart(values: Array) -> Iterator[tuple[Unpacked, Array]]:
+        return zip(parts, np.hsplit(values, ends[1:-1]), strict=True)
+
+    breaks = sorted(ends[1:-1] + shifted("breaks")) or None
+    return replace(
+        first,
+        matrix=np.hstack([part.matrix for part in parts]),
+        options={"rate": next(iter(rates), None), "ignore": shifted("ignore"), "breaks": breaks},
+        notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+        as_channels=lambda values: [part.as_channels(own) for part, own in apart(values)],
+        as_sources=lambda values: [part.as_sources(own) for part, own in apart(values)],
+    )
 
 
 def match_channels(found: Sequence[str], wanted: Sequence[str]) -> list[int]:

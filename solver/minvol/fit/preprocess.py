@@ -1,20 +1,30 @@
 """The steps from X to the fitted columns, in their order, and the notes that tell of them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from minvol.arrays import Array
+from minvol.errors import InputError
+from minvol.exact.descent import Descend
 from minvol.exact.iterate import Iterate
+from minvol.exact.offset import SmallOffset, on_both
+from minvol.exact.problem import Problem
+from minvol.exact.rotation import Rotate
+from minvol.exact.snap import Snap
+from minvol.exact.solve import solve
 from minvol.fit.floor import at_the_floor, with_floor
 from minvol.options import Options
 from minvol.prepare.columns import Columns
 from minvol.prepare.highpass import Highpassed
 from minvol.prepare.ranges import samples_in
 from minvol.prepare.selection import Selection
+from minvol.prepare.stretches import Levelled, levelled
 from minvol.prepare.time_frequency import Spectra, sparsest_frame
 from minvol.prepare.validation import check_finite, check_rate
+from minvol.runtime.context import Context
 from minvol.runtime.threads import BlockPool
 from minvol.screening.held import held_samples
 from minvol.screening.loud import loud_junk
@@ -23,6 +33,7 @@ from minvol.screening.screening import Screening
 _ROUNDS = 3  # of the search for loud junk, one kind of which may hide another
 _MEAN_ENTRIES = 1 << 22
 _DEVIATIONS = 4.5
+_TO_ZEROS = (Rotate(), Descend(widths=(0.3, 0.1, 0.03), settled=1e-4, on_subsample=True), Snap())
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +44,8 @@ class Preprocessed:
     options: Options  # for the solve of `columns`
     kept: Selection
     notes: tuple[str, ...]
+    breaks: Array  # between the samples of `waveforms`
+    cutoff: float | None = None  # as in `Model`
     level: Array | None = None  # (d,), what a filter or a transform took from X
     frame: int | None = None  # of the transform
     skipped: Array = field(default_factory=lambda: np.zeros(0, int))  # columns of noise alone
@@ -55,54 +68,79 @@ class Preprocessed:
 
 
 def preprocess(
-    X: Columns, options: Options, names: Sequence[str] | None, pool: BlockPool
+    X: Columns,
+    options: Options,
+    names: Sequence[str] | None,
+    pool: BlockPool,
+    cutoff: float | None = None,
 ) -> Preprocessed:
     """Leave out the ignored and the bad samples, then filter the rest, then transform it.
 
-    So no bad sample rings through the filter. But drift hides glitches, so with `highpass` they
-    are looked for again in a filtered copy.
+    So no bad sample rings through the filter. But drift hides glitches, so they are looked for
+    again in a filtered copy. `cutoff`, in cycles a sample, is a high-pass if the options have none.
     """
     check_rate(options)
+    if options.highpass and options.rate:
+        cutoff = options.highpass / options.rate
     kept = Selection(X, samples_in(options.ignore or []))
     rank = options.atoms or X.shape[0]
     screening = Screening(kept, fewest=2 * min(rank, kept.shape[1] // 3))
     drops = options.outliers == "drop" and options.method != "ladmm"
-    if len(kept.left_out) or (not drops and (options.highpass or options.domain != "samples")):
+    if len(kept.left_out) or (not drops and (cutoff or options.domain != "samples")):
         check_finite(X)  # while a message can still give the sample's own number
     if drops:
         screening.leave_out(held_samples(_plain(kept), pool))
-    if drops and options.highpass:
+    if drops and cutoff:
         screening.leave_out(loud_junk(_plain(screening.kept), rank, pool))
-    columns = _filtered(screening.kept, options, pool)
+    columns = _steady(screening.kept, options, cutoff, pool)
     for _ in range(_ROUNDS if drops else 0):
         if not screening.leave_out(loud_junk(columns, rank, pool)):
             break
-        columns = _filtered(screening.kept, options, pool)
+        columns = _steady(screening.kept, options, cutoff, pool)
     kept, notes = screening.kept, screening.notes(names)
-    if options.highpass is None and options.domain == "samples":
-        return Preprocessed(columns, options, kept, tuple(notes))
+    breaks = kept.renumbered(options.breaks or [])
+    if isinstance(columns, Levelled):
+        cutoff = 0.0
+        notes.append(f"The {len(breaks) + 1} stretches differ in level, so each had its own.")
+    if cutoff is None and options.domain == "samples":
+        return Preprocessed(columns, options, kept, tuple(notes), breaks)
 
     level = _level(kept, options)
-    if options.highpass is not None:
-        notes.append(f"The fit was made on a copy high-passed at {options.highpass:g} Hz.")
+    if cutoff:
+        where = f"{cutoff * options.rate:.6g} Hz" if options.rate else f"{cutoff:g} cycles a sample"
+        notes.append(f"The fit was made on a copy high-passed at {where}.")
     if options.domain == "samples":
-        return Preprocessed(columns, options, kept, tuple(notes), level)
-    left = level if options.highpass is None else np.zeros_like(level)
+        return Preprocessed(columns, options, kept, tuple(notes), breaks, cutoff, level)
+    left = level if cutoff is None else np.zeros_like(level)
     spectra = Spectra(columns, left, frame := sparsest_frame(columns, left))
     notes.append(f"The fit was made in time and frequency, in frames of {frame} samples.")
     skipped = np.zeros(0, int) if options.method == "ladmm" else at_the_floor(spectra, pool)
     options = options.model_copy(update={"offset": "none"})
-    return Preprocessed(spectra, options, kept, tuple(notes), level, frame, skipped)
+    return Preprocessed(spectra, options, kept, tuple(notes), breaks, cutoff, level, frame, skipped)
 
 
 def _plain(kept: Selection) -> Columns:
     return kept if len(kept.left_out) else kept.X
 
 
-def _filtered(kept: Selection, options: Options, pool: BlockPool) -> Columns:
-    if options.highpass is None or options.rate is None:
-        return _plain(kept)
-    return Highpassed(_plain(kept), options.highpass, options.rate, pool.pulse)
+def _steady(kept: Selection, options: Options, cutoff: float | None, pool: BlockPool) -> Columns:
+    """Each stretch high-passed, or less its level if they differ in that, or else as it is."""
+    X, breaks = _plain(kept), kept.renumbered(options.breaks or [])
+    if cutoff:
+        return Highpassed(X, cutoff, breaks, pool.pulse)
+    if not len(breaks) or options.offset == "none" or options.method in ("ladmm", "nonnegative"):
+        return X
+    rest = levelled(X, breaks, pool)
+    return X if rest is None or _has_zeros(X, options, pool) else rest
+
+
+def _has_zeros(X: Columns, options: Options, pool: BlockPool) -> bool:
+    """Whether a source is exact with one level for all: then its bursts made the means differ."""
+    context = Context(options, pool, np.random.default_rng(options.seed))
+    with suppress(InputError):
+        problem = Problem.of(X, options, pool)
+        return solve((*on_both(*_TO_ZEROS), SmallOffset(Snap())), problem, context).exact_rows > 0
+    return False
 
 
 def _level(kept: Selection, options: Options) -> Array:

@@ -1,6 +1,7 @@
 """A high-pass filter with no delay, for an X of any length."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 
@@ -8,62 +9,76 @@ from minvol.arrays import Array
 from minvol.kernels.recursion import by_samples, highpass
 from minvol.prepare.chunks import Chunked
 from minvol.prepare.columns import Columns
+from minvol.prepare.stretches import stretches
 
 _PADDING = 15  # samples mirrored at each end, as in SciPy's `sosfiltfilt`
 
 
 class Highpassed(Chunked):
-    """X through a Butterworth filter of order 4, forwards and then backwards: `sosfiltfilt`.
+    """Each stretch of X through a Butterworth filter of order 4, both ways: `sosfiltfilt`.
 
-    The filter's state is noted where it enters each chunk from either side, so that any chunk can
-    be computed again by itself. That takes two passes, during which `pulse` is called.
+    `cutoff` is in cycles a sample. The filter's state is noted where it enters each piece of a
+    chunk from either side, so that any chunk can be computed again by itself. That takes two
+    passes, during which `pulse` is called.
     """
 
-    def __init__(self, X: Columns, cutoff: float, rate: float, pulse: Callable[[], object]) -> None:
-        n = X.shape[1]
-        super().__init__(X, n)
-        self._sections = _butterworth(cutoff / rate)
-        first, padding = X.read(slice(1)), min(_PADDING, n - 1)
-        # Taking away a level first leaves a flat channel exactly 0.
-        self._level, self._type = first.view(float).ravel(), first.dtype
-        head, tail = self._given(slice(padding + 1)), self._given(slice(n - padding - 1, n))
+    def __init__(
+        self, X: Columns, cutoff: float, breaks: Array, pulse: Callable[[], object]
+    ) -> None:
+        super().__init__(X, n := X.shape[1])
+        self._sections, self._type = _butterworth(cutoff), X.read(slice(1)).dtype
+        self._edges = np.union1d([*breaks, n], [chunk.start for chunk in self.chunks])
+        self._levels: dict[int, Array] = {}
         self._forwards: dict[int, Array] = {}
         self._backwards: dict[int, Array] = {}
-
-        state = self._filter(-head[:0:-1])
-        for chunk in self.chunks:
-            pulse()
-            self._forwards[chunk.start] = state
-            state = self._filter(self._given(chunk), state)
-        self._filter(beyond := 2 * tail[-1] - tail[-2::-1], state)
-        state = self._filter(beyond, is_backwards=True)
-        for chunk in self.chunks[:0:-1]:
-            pulse()
-            self._backwards[chunk.start] = state
-            _, state = self._both_ways(chunk)
-        self._backwards[0] = state
+        for start, stop in stretches(breaks, n):
+            self._note_states(start, stop, pulse)
 
     def compute(self, start: int, stop: int) -> Array:
-        return self._both_ways(slice(start, stop))[0].view(self._type).T
+        parts = [self._both_ways(piece)[0] for piece in self._pieces(start, stop)]
+        return (np.vstack(parts) if len(parts) > 1 else parts[0]).view(self._type).T
 
-    def _both_ways(self, chunk: slice) -> tuple[Array, Array]:
-        self._filter(samples := self._given(chunk), self._forwards[chunk.start])
-        return samples, self._filter(samples, self._backwards[chunk.start], is_backwards=True)
+    def _note_states(self, start: int, stop: int, pulse: Callable[[], object]) -> None:
+        # Taking away a level first leaves a flat channel exactly 0.
+        level = self.X.read(slice(start, start + 1)).view(float).ravel()
+        ends, pieces = min(_PADDING + 1, stop - start), self._pieces(start, stop)
+        head, tail = (self._given(slice(at, at + ends), level) for at in (start, stop - ends))
+        state = self._filter(-head[:0:-1])
+        for piece in pieces:
+            pulse()
+            self._levels[piece.start], self._forwards[piece.start] = level, state
+            state = self._filter(self._given(piece, level), state)
+        self._filter(beyond := 2 * tail[-1] - tail[-2::-1], state)
+        state = self._filter(beyond, is_backwards=True)
+        for piece in pieces[:0:-1]:
+            pulse()
+            self._backwards[piece.start] = state
+            _, state = self._both_ways(piece)
+        self._backwards[start] = state
 
-    def _given(self, at: slice) -> Array:
+    def _pieces(self, start: int, stop: int) -> list[slice]:
+        first, last = np.searchsorted(self._edges, [start, stop])
+        return [slice(*ends) for ends in pairwise(self._edges[first : last + 1].tolist())]
+
+    def _both_ways(self, piece: slice) -> tuple[Array, Array]:
+        samples = self._given(piece, self._levels[piece.start])
+        self._filter(samples, self._forwards[piece.start])
+        return samples, self._filter(samples, self._backwards[piece.start], is_backwards=True)
+
+    def _given(self, at: slice, level: Array) -> Array:
         """Samples as rows. A complex channel is two real ones, side by side."""
         block = self.X.read(at)
         if block.dtype.kind == "c":
-            return np.asarray(block.T.copy().view(float) - self._level)
-        return by_samples(block, self._level)
+            return np.asarray(block.T.copy().view(float) - level)
+        return by_samples(block, level)
 
     def _filter(
         self, samples: Array, state: Array | None = None, is_backwards: bool = False
     ) -> Array:
         """In place. Returns the state after them. With no state, the first has always held."""
         if state is None:
-            held = self._sections[0, 0] * samples[-1 if is_backwards else 0]
-            state = np.outer([-1, 1, 0, 0], held)
+            held = (samples[-1:] if is_backwards else samples[:1]).sum(axis=0)
+            state = np.outer([-1, 1, 0, 0], self._sections[0, 0] * held)
         highpass(samples, self._sections, state := state.copy(), is_backwards)
         return state
 

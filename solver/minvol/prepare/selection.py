@@ -1,5 +1,6 @@
 """X without some of its samples."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -34,6 +35,11 @@ class Selection(Columns):
         """The numbers that these samples have in X."""
         wanted = np.arange(*at.indices(self.shape[1])) if isinstance(at, slice) else at
         return np.asarray(wanted + np.searchsorted(self._kept_before, wanted, side="right"))
+
+    def renumbered(self, breaks: Sequence[int]) -> Array:
+        """These breaks of X as breaks between the samples that are kept."""
+        places = np.unique(np.array(breaks, int) - np.searchsorted(self.left_out, breaks))
+        return np.asarray(places[(places > 0) & (places < self.shape[1])])
 
     @cached_property
     def _kept_before(self) -> Array:

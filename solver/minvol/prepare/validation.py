@@ -110,6 +110,8 @@ def check_shape(d: int, n: int, options: Options) -> None:
             )
         if len(empty := np.flatnonzero(~init.any(axis=0))):
             raise InputError(f"Column {empty[0]} of init is 0. Give each a direction.", "init")
+    if options.breaks and options.breaks[-1] > n:
+        raise InputError(f"breaks has {options.breaks[-1]}, but X has only {n} samples.", "breaks")
     if ignored := options.ignore:
         start, stop = max(ignored, key=lambda ends: ends[1])
         if stop > n:
