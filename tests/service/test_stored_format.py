@@ -135,6 +135,7 @@ def test_what_the_second_release_stored_opens_and_its_queue_goes_on(new_server):
             _check_that_the_recording_comes_back(api, job)
 
         assert _names(api, label="subject:7") == ["finished recording"]
+        assert server.command("keys", "revoke", "ben").returncode == 0
         ben = server.client(server.new_key("ben"))
         assert _names(ben, shared=True) == ["finished recording"]
         for rest in ("result?format=npz", "result?format=mat", "plots/component.svg?component=0"):
@@ -161,7 +162,7 @@ def _check_that_the_recording_comes_back(api, job):
     assert cleaned.labels == ("Fz", "Cz", "Pz", "ECG")
     assert [note.text for note in cleaned.annotations] == ["task"]
     X, A, S = (api.array(job, name) for name in "XAS")
-    rest = [signal.data for signal in cleaned.signals[:3]]
+    rest = [1e-6 * signal.data for signal in cleaned.signals[:3]]  # in volts, as X is
     np.testing.assert_allclose(rest, X - A[:, :1] @ S[:1], atol=1e-3 * X.max())
 
 
