@@ -34,11 +34,11 @@ def check_command(printed, folder):
 
 
 def check_other_languages(printed, folder):
-    assert printed.count("exact") == 2
+    assert printed == "exact\n"
     X, fit = np.load(folder / "X.npy"), loadmat(folder / "fit.mat")
     assert np.array_equal(load(folder / "A.csv"), fit["A"])
     rest = fit["A"][:, 1:] @ fit["S"][1:]
-    assert np.allclose(load(folder / "clean.csv", layout="rows"), rest, atol=1e-9 * X.max())
+    assert np.allclose(np.load(folder / "clean.npy"), rest, atol=1e-9 * X.max())
 
 
 def check_sweeps(printed, folder):
