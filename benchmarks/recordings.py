@@ -28,12 +28,6 @@ def random_mixing(S: np.ndarray, seed: int) -> np.ndarray:
     return real + 1j * imag if np.iscomplexobj(S) else real
 
 
-def separation_db(W: np.ndarray, A: np.ndarray, S: np.ndarray) -> float:
-    """The mean over the rows of W of the strongest source's energy against all the others'."""
-    energy = np.sort(np.abs(W @ A) ** 2 * np.sum(np.abs(S) ** 2, axis=1), axis=1)
-    return float(np.mean(10 * np.log10(energy[:, -1] / (energy[:, :-1].sum(axis=1) + 1e-300))))
-
-
 def image_patches(seed: int, count: int = 20_000) -> np.ndarray:
     """Centred 8 x 8 patches of scikit-image's `camera` (CC0), as columns."""
     from skimage.data import camera

@@ -13,6 +13,7 @@ import minvol
 from benchmarks import recordings
 from benchmarks.solver.table import header, race, row
 from tests.support import bad_samples
+from tests.support.scores import separation_db
 
 
 def fit(X, **options):
@@ -79,7 +80,7 @@ def speech(args):
         atoms = ours.A, FastICA(random_state=0).fit(noisy.T).mixing_
         errors = (f"{minvol.recovery_error(A, found):.3f}" for found in atoms)
         left = np.linalg.norm(ours.denoise(noisy) - X) / np.linalg.norm(noisy - X)
-        decibels = recordings.separation_db(plain.W, A, S)
+        decibels = separation_db(plain.W, A, S)
         row(seed, f"{np.linalg.cond(A):.0f}", f"{decibels:.1f}", *errors, f"{left:.2f}")
 
 

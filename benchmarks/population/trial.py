@@ -9,7 +9,7 @@ import minvol
 from benchmarks.scoreboard.recordings import ALIKE, most_alike
 from benchmarks.solver.table import header, row
 from benchmarks.tools import Tool, fastica, picard
-from benchmarks.verdicts.errors import truth_of
+from tests.support.scores import truth_of
 
 _SOLVED = 1e-3  # smaller errors count as this, so that exact answers do not decide the mean
 _CLEARLY = 1.5

@@ -6,9 +6,10 @@ import numpy as np
 from scipy import signal
 from scipy.optimize import linear_sum_assignment
 
-from benchmarks.recordings import random_mixing, separation_db, speech_sources
+from benchmarks.recordings import random_mixing, speech_sources
 from benchmarks.tools import Tool, picard
 from minvol import recovery_error
+from tests.support.scores import separation_db
 
 ALIKE = 0.9  # a correlation between two sources
 

@@ -8,9 +8,10 @@ from functools import partial
 import numpy as np
 
 import minvol
-from benchmarks.recordings import eeg_run, information_reduction, separation_db
+from benchmarks.recordings import eeg_run, information_reduction
 from benchmarks.solver.speed import fastica
 from benchmarks.solver.table import header, race, row
+from tests.support.scores import separation_db
 
 solve = partial(minvol.factorize, diagnostics="none")
 _SEEDS = 5

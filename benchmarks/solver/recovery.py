@@ -8,12 +8,13 @@ from typing import get_args
 import numpy as np
 
 import minvol
-from benchmarks.recordings import SPEECH_FORMS, random_mixing, separation_db, speech_sources
+from benchmarks.recordings import SPEECH_FORMS, random_mixing, speech_sources
 from benchmarks.solver.speed import fastica
 from benchmarks.solver.table import header, row, timed
 from minvol.diagnostics.diagnose import local_status
 from minvol.scoring import RECOVERED_BELOW
 from minvol.simulation import Distribution
+from tests.support.scores import separation_db
 
 solve = partial(minvol.factorize, diagnostics="none")  # the verdict does not change the answer
 

@@ -4,12 +4,12 @@ from functools import partial
 from typing import get_args
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 import minvol
 from benchmarks.solver.table import header, row
 from benchmarks.verdicts.records import trials
 from minvol.simulation import Distribution
+from tests.support.scores import truth_of
 
 
 def draw(index, seed):
@@ -43,20 +43,6 @@ def draw_wide(index, seed):
         "seed": int(rng.integers(2**31)),
     }
     return spec, minvol.simulate(**spec)
-
-
-def truth_of(fit, A, S):
-    """For each component, its atom's distance from its true partner, and its source's leak."""
-    found, true = fit.A / np.linalg.norm(fit.A, axis=0), A / np.linalg.norm(A, axis=0)
-    cosines = np.abs(found.conj().T @ true)
-    distances = np.sqrt(np.maximum(2 - 2 * cosines, 0))
-    # The root keeps a right atom from giving up its partner to a wrong one.
-    errors, (mine, theirs) = np.full(len(cosines), 2**0.5), linear_sum_assignment(distances**0.5)
-    errors[mine] = distances[mine, theirs]
-    if fit.W is None:
-        return errors, 0 * errors
-    shares = np.sort(np.abs(fit.W @ A) * np.linalg.norm(S, axis=1), axis=1)
-    return errors, np.linalg.norm(shares[:, :-1], axis=1) / np.linalg.norm(shares, axis=1)
 
 
 def run(draw, index, seed, extra_atoms=0):

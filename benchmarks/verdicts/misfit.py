@@ -4,27 +4,9 @@ from functools import partial
 
 import numpy as np
 
-import minvol
 from benchmarks.solver.table import header, row
-from benchmarks.verdicts.faults import FAULTS, bridged, clipped, noisy, with_a_clock
 from benchmarks.verdicts.records import trials
-
-
-def solve(fault, k, seed, n=4000):
-    """The fit of a faulty recording at 40 dB, and the worst leak of each source."""
-    rng, sim = (
-        np.random.default_rng([seed, k]),
-        minvol.simulate(k, n, 0.2, seed=seed, condition_number=4),
-    )
-    X, mixings, options = fault(rng, sim.A, sim.S)
-    fit = minvol.factorize(
-        X if fault in (clipped, with_a_clock, bridged) else noisy(rng, X), **options
-    )
-    shares = [np.sort(np.abs(fit.W @ A), axis=1) for A in mixings]
-    leaks = [
-        np.linalg.norm(s[:, :-1], axis=1) / (np.linalg.norm(s, axis=1) + 1e-300) for s in shares
-    ]
-    return fit, np.max(leaks, axis=0)
+from tests.support.misfits import FAULTS, solve
 
 
 def run(fault, index, seed):

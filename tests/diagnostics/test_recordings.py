@@ -6,8 +6,8 @@ from scipy.signal import butter, lfilter, sosfilt
 from scipy.stats import zscore
 
 import minvol
-from benchmarks.verdicts import faults, misfit
-from benchmarks.verdicts.errors import truth_of
+from tests.support import misfits
+from tests.support.scores import truth_of
 
 
 @pytest.mark.parametrize(
@@ -55,9 +55,9 @@ def test_error_bars_of_an_exact_answer_cover_its_rounding():
     ],
 )
 def test_a_misfit_is_named_and_nothing_wrong_is_trusted(fault):
-    fault = getattr(faults, fault)
-    fit, leaks = misfit.solve(fault, 4, seed=0, n=3000)
-    assert any(word in fit.diagnostics.summary for word in faults.FAULTS[fault])
+    fault = getattr(misfits, fault)
+    fit, leaks = misfits.solve(fault, 4, seed=0, n=3000)
+    assert any(word in fit.diagnostics.summary for word in misfits.FAULTS[fault])
     assert all(leaks[[c.identified for c in fit.diagnostics.components]] < 0.2)
 
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import minvol
-from benchmarks.recordings import separation_db
 from minvol import recovery_error, simulate
 from minvol.likelihood import passes
 from tests.solver.checks import FIELDS, normal, objective, solve
+from tests.support.scores import separation_db
 
 
 @pytest.mark.parametrize(

@@ -144,10 +144,15 @@ class S3(_Service):
         return httpx.get(health, trust_env=False, verify=False).is_success
 
 
+def services_folder():
+    folder = Path(tempfile.mkdtemp(prefix="minvol-lab-"))
+    folder.chmod(0o711)  # for the user that PostgreSQL runs as
+    return folder
+
+
 class Lab:
     def __init__(self):
-        self.folder = Path(tempfile.mkdtemp(prefix="minvol-lab-"))
-        self.folder.chmod(0o711)  # for the user that PostgreSQL runs as
+        self.folder = services_folder()
         self._services = []
 
     def __enter__(self):

@@ -6,6 +6,8 @@ Each takes (rng, A, S) and gives X, the mixings that hold somewhere in it, and o
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+import minvol
+
 
 def noisy(rng, X):
     """At 40 dB, not counting drift or steps."""
@@ -186,3 +188,20 @@ FAULTS = {
     with_a_clock: ["ramp"],
     bridged: ["bridged"],
 }
+
+
+def solve(fault, k, seed, n=4000):
+    """The fit of a faulty recording at 40 dB, and the worst leak of each source."""
+    rng, sim = (
+        np.random.default_rng([seed, k]),
+        minvol.simulate(k, n, 0.2, seed=seed, condition_number=4),
+    )
+    X, mixings, options = fault(rng, sim.A, sim.S)
+    fit = minvol.factorize(
+        X if fault in (clipped, with_a_clock, bridged) else noisy(rng, X), **options
+    )
+    shares = [np.sort(np.abs(fit.W @ A), axis=1) for A in mixings]
+    leaks = [
+        np.linalg.norm(s[:, :-1], axis=1) / (np.linalg.norm(s, axis=1) + 1e-300) for s in shares
+    ]
+    return fit, np.max(leaks, axis=0)
