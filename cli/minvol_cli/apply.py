@@ -56,7 +56,9 @@ def _app(operation: str) -> typer.Typer:
                     model = _saved_model(fit) if fit else _model_of(url, str(job))
                     with as_regular_file(file) as path:
                         limits = Limits.for_own_files()
-                        notes = apply(model, operation, path, arguments, target, limits).notes
+                        applied = apply(model, operation, path, arguments, target, limits)
+                    notes = applied.notes
+                    check_output(output, applied.companions)
                 elif job:
                     notes = _apply_on_server(url, job, operation, arguments, target)
                 else:

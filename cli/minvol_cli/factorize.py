@@ -1,5 +1,6 @@
 """`minvol factorize`: files in, verdicts and results out, here or on a server."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,6 +24,7 @@ from minvol_cli.solving import (
     split,
 )
 from minvol_cli.terminal import ExitCode, progress_bar, reported_errors
+from minvol_cli.together import joined
 from minvol_formats import (
     FactorizeOptions,
     FileOptions,
@@ -66,6 +68,10 @@ def factorize(
         Required | None,
         typer.Option(help="Exit with 3 unless the solve converged to this verdict or a better."),
     ] = None,
+    together: Annotated[
+        bool,
+        typer.Option("--together", help="One fit for all the files.", rich_help_panel=_MANY),
+    ] = False,
     output_format: Annotated[
         ResultFormat, typer.Option(help="Of the fits in a folder.", rich_help_panel=_MANY)
     ] = "npz",
@@ -78,7 +84,7 @@ def factorize(
     ] = False,
     from_job: Annotated[
         str | None,
-        typer.Option(metavar="ID", help="Solve this job's X, not a FILE.", rich_help_panel=_JOB),
+        typer.Option(metavar="ID", help="Solve this job's X, or A,B as one.", rich_help_panel=_JOB),
     ] = None,
     **arguments: Any,
 ) -> None:
@@ -90,7 +96,8 @@ def factorize(
         _check_request(files, from_job, url, require, arguments)
         check_omitted(as_list(omit))
         outputs.check_folders()
-        if files[1:] or (files and output and (output.is_dir() or not output.suffix)):
+        is_folder = output and (output.is_dir() or not output.suffix)
+        if not together and (files[1:] or (files and is_folder)):
             from minvol_cli.batch import Batch
 
             batch = Batch(outputs, output_format, arguments, url, workers, again)
@@ -99,7 +106,10 @@ def factorize(
             if output:
                 check_result_file(output, files)
             needs_S = any((output, plots, sources, as_json and "S" not in as_list(omit)))
-            solved = _solve(from_job or files[0], url, arguments, needs_S)
+            outputs.spare(files)
+            one = nullcontext((from_job or files[0], arguments))
+            with joined(files, arguments) if files[1:] else one as (X, rest):
+                solved = _solve(X, url, rest, needs_S)
             code = _deliver(solved, outputs, require, as_list(omit) if as_json else None)
     raise typer.Exit(code)
 

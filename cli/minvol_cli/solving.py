@@ -12,7 +12,7 @@ import typer
 import minvol
 from minvol import Factorization, InputError, Model
 from minvol.arrays import Array
-from minvol_cli.files import as_regular_file, check_new_folder, replacing
+from minvol_cli.files import as_regular_file, check_new_folder, replacing, spare
 from minvol_cli.terminal import ShowProgress
 from minvol_formats import FactorizeOptions, Grid, Limits, read, result_chunks, write_signals
 from minvol_jobs.kinds.base import Work
@@ -56,6 +56,10 @@ class Outputs:
     def check_folders(self) -> None:
         for folder in filter(None, (self.plots, self.sources)):
             check_new_folder(folder)
+
+    def spare(self, inputs: list[Path]) -> None:
+        for sound in self.sources.glob("source_*.wav") if self.sources else ():
+            spare(inputs, sound, "--sources")
 
     def save(self, solved: Solved) -> None:
         if self.result:
@@ -107,7 +111,7 @@ def solve_here(file: Path, arguments: Arguments, show: ShowProgress) -> Solved:
         reading = read(path, KIND.Spec, options, limits=Limits.for_own_files())
         compile_kernels()
         source = reading.source.model_dump(mode="json") | {"filename": path.name}
-        X = {"X": reading.matrix()}
+        X = {"X": reading.matrix(), **reading.beside()}
         work = Work(X, source, lambda now: show(now.stage, now.fraction), may_stream=True)
         output = KIND.run(reading.options, work)
     said = metadata.model_dump(exclude_defaults=True)

@@ -180,9 +180,20 @@ class Client(JobMethods, ResultMethods):
                     raise
             time.sleep(1)
 
-    def rerun(self, job: Job | str, *, idempotency_key: str | None = None, **options: Any) -> Job:
-        """Queue a factorization of an earlier job's X, with no upload and new options."""
-        fields = as_fields(options | {"from_job": job if isinstance(job, str) else job.id})
+    def rerun(
+        self,
+        job: Job | str | Iterable[Job | str],
+        *,
+        idempotency_key: str | None = None,
+        **options: Any,
+    ) -> Job:
+        """Queue a factorization of an earlier job's X, with no upload and new options.
+
+        Several jobs get one fit together: their channels are matched by name.
+        """
+        jobs = [job] if isinstance(job, Job | str) else job
+        ids = [each if isinstance(each, str) else each.id for each in jobs]
+        fields = as_fields(options | {"from_job": ids})
         form = {name: (None, text) for name, text in fields.items()}  # `init` is too long for a URL
         return self._post(_FACTORIZATIONS, idempotency_key, {}, files=form)
 

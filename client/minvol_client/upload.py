@@ -1,11 +1,10 @@
 """A matrix and its options as a form, streamed from memory or from a file."""
 
 import json
-import logging
 import os
 import uuid
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from math import prod
 from pathlib import Path
@@ -18,18 +17,16 @@ from minvol import InputError
 from minvol.arrays import Array, to_json
 from minvol.containers import Unpacked, unpack
 from minvol.prepare.validation import as_numeric
-from minvol_formats import FileOptions, Grid, Limits, Reading, array_chunks, read
+from minvol_formats import Grid, array_chunks, packed_chunks, read_whole
 from minvol_formats.filetypes.fif import OWN_SUFFIXES
 
 _FILE_CHUNK = 1 << 20
 _MAY_SPAN_FILES = (*OWN_SUFFIXES, ".set", ".fif")
 _FILENAME_ESCAPES = str.maketrans({'"': "%22", "\r": "%0D", "\n": "%0A", "\\": "\\\\"})
 
-log = logging.getLogger("minvol_client")
-
 
 @dataclass(frozen=True)
-class _File:
+class Upload:
     name: str
     size: int
     chunks: Callable[[], Iterator[bytes]]
@@ -69,42 +66,39 @@ def as_fields(options: Mapping[str, Any]) -> dict[str, str]:
     return {name: text for name, text in texts.items() if text}
 
 
-def read_if_spanning(path: Path, options: Mapping[str, Any]) -> Reading[FileOptions] | None:
-    """The recording, if it spans several files: a server opens only the one that it is sent."""
+def packed_if_spanning(path: Path) -> Upload | None:
+    """The whole recording, if it spans several files: a server opens only the one it is sent."""
     if not path.name.lower().endswith(_MAY_SPAN_FILES) or not path.exists():
         return None
-    for_files = {name: options[name] for name in FileOptions.model_fields if name in options}
-    reading = read(path, FileOptions, for_files, limits=Limits.for_own_files())
-    return reading if reading.has_companions else None
+    if not (table := read_whole(path)).companions:
+        return None
+    names = table.row_names
+    about = table.about.but(channel_names=names, has_names=bool(names), notes=table.notes)
+    return _matrix(partial(packed_chunks, about, table.grid), table.grid, path.name)
 
 
-def _from_path(path: Path, options: dict[str, Any]) -> _File:
-    if reading := read_if_spanning(path, options):
-        source = reading.source
-        for note in source.notes:
-            log.warning("%s: %s", path.name, note)
-        rest = {name: options[name] for name in options.keys() - FileOptions.model_fields}
-        known = {"channel_names": source.channel_names, "rate": source.rate, "exclude": "none"}
-        return _npy(reading.grid, path.name, known | rest)
+def _from_path(path: Path, options: dict[str, Any]) -> Upload:
+    if not options.get("variable") and (packed := packed_if_spanning(path)):
+        return replace(packed, options=options)
 
     def chunks() -> Iterator[bytes]:
         with path.open("rb") as file:
             yield from iter(partial(file.read, _FILE_CHUNK), b"")
 
     path.open("rb").close()  # fail now, not in the middle of a request
-    return _File(path.name, path.stat().st_size, chunks, options)
+    return Upload(path.name, path.stat().st_size, chunks, options)
 
 
-def _from_memory(X: Any, options: dict[str, Any]) -> _File:
+def _from_memory(X: Any, options: dict[str, Any]) -> Upload:
     given = X if isinstance(X, Unpacked) else unpack(X)
     named = {"channel_names": given.channel_names} | given.with_options(options)
-    return _npy(given.matrix, "X.npy", named)
+    upload = _matrix(partial(array_chunks, given.matrix, "npy"), given.matrix, "X.npy")
+    return replace(upload, options=named)
 
 
-def _npy(matrix: Array | Grid, name: str, options: Mapping[str, Any]) -> _File:
-    chunks = partial(array_chunks, matrix, "npy")
-    size = len(next(chunks())) + prod(matrix.shape) * matrix.dtype.itemsize
-    return _File(name, size, chunks, options)
+def _matrix(chunks: Callable[[], Iterator[bytes]], matrix: Array | Grid, name: str) -> Upload:
+    """The first chunk is all but the matrix's entries."""
+    return Upload(name, len(next(chunks())) + prod(matrix.shape) * matrix.dtype.itemsize, chunks)
 
 
 def _as_text(name: str, value: Any) -> str:

@@ -2,12 +2,15 @@
 
 from minvol_formats.applying import OPERATIONS, Applied, apply
 from minvol_formats.filetypes.numpy import npy_grid
+from minvol_formats.filetypes.packed import packed_chunks
 from minvol_formats.first_chunk import check_start
 from minvol_formats.grid import Grid
+from minvol_formats.joining import Part, joined_name, write_joined
 from minvol_formats.limits import LimitError, Limits
 from minvol_formats.messages import listing, quote
 from minvol_formats.options import FactorizeOptions, FileOptions, as_list
-from minvol_formats.reading import Reading, Source, load, read
+from minvol_formats.reading import Reading, load, read, read_whole, settled
+from minvol_formats.recording import Recording, Source
 from minvol_formats.registry import START_BYTES, recognise, suffixes
 from minvol_formats.results import (
     ResultFormat,
@@ -40,7 +43,9 @@ __all__ = [
     "Grid",
     "LimitError",
     "Limits",
+    "Part",
     "Reading",
+    "Recording",
     "ResultFormat",
     "SignalFormat",
     "Source",
@@ -51,20 +56,25 @@ __all__ = [
     "as_text",
     "check_start",
     "format_for",
+    "joined_name",
     "listing",
     "load",
     "load_model",
     "load_result",
     "npy_chunks",
     "npy_grid",
+    "packed_chunks",
     "quote",
     "read",
     "read_result",
+    "read_whole",
     "recognise",
     "result_chunks",
+    "settled",
     "suffixes",
     "versions",
     "write_back",
+    "write_joined",
     "write_npy",
     "write_signals",
 ]

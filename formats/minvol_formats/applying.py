@@ -13,10 +13,12 @@ from pydantic import BeforeValidator, Field, NonNegativeFloat, StrictInt, model_
 from minvol import InputError, Model
 from minvol.arrays import Array
 from minvol_formats.blockwise import mapped
+from minvol_formats.channels import places_of
 from minvol_formats.limits import Limits
 from minvol_formats.messages import listing, plural, quote
 from minvol_formats.options import FileOptions, as_list
-from minvol_formats.reading import Reading, Source, read
+from minvol_formats.reading import Reading, read
+from minvol_formats.recording import Recording, Source
 from minvol_formats.rewriting import ORIGINAL, Written, write_array, write_back, write_signals
 from minvol_formats.table import Channels
 
@@ -85,6 +87,8 @@ class Applied:
     media_type: str
     notes: tuple[str, ...]  # the reader's and the writer's
     source: Source
+    companions: Sequence[Path]  # the other files that were read
+    is_as_it_came: bool
 
 
 def apply(
@@ -94,17 +98,22 @@ def apply(
     arguments: Mapping[str, Any],
     target: Path,
     limits: Limits | None = None,
+    *,
+    about: Recording | None = None,
+    history: str | None = None,
 ) -> Applied:
     """Write to `target` what one of the `OPERATIONS` makes of the samples in a file.
 
     Channels are matched by name where the file and the model both have names, so give the model
     none if its own are only numbers. After an error `target` may hold part of a file.
+    `about` is as in `read`. `history` is what the file is to say was done, in place of the usual.
     """
     by_name = arguments.get("match") != "position"
     channels = Channels(len(model.A), model.channel_names if by_name else None)
     admit = partial(_refuse_misfit, channels.count)
+    spec = OPERATIONS[operation]
     reading = read(
-        path, OPERATIONS[operation], arguments, limits=limits, admit=admit, channels=channels
+        path, spec, arguments, limits=limits, admit=admit, channels=channels, about=about
     )
     options, source = reading.options, reading.source
     by_name = source.has_names and options.match == "names"
@@ -120,9 +129,12 @@ def apply(
         return in_fits_order(samples)[slice(None) if order is None else order]
 
     if operation in ("remove", "denoise"):
-        is_recording = reading.table.rate or reading.format.name == "xlsx"
-        form = options.format or (ORIGINAL if is_recording else "npy")
-        written = write_back(reading, in_files_order, target, form, rate, options.labels, frame)
+        is_recording = reading.table.about.rate or reading.format.name == "xlsx"
+        form = options.format or (ORIGINAL if is_recording and reading.table.write else "npy")
+        done = f"minvol: {history or _history(options)}"
+        written = write_back(
+            reading, in_files_order, target, form, rate, options.labels, frame, done
+        )
     elif options.format == "edf" or options.format == "wav":
         sources = mapped(reading.selection, in_fits_order, frame)
         names = [f"component {j}" for j in range(sources.shape[0])]
@@ -132,7 +144,9 @@ def apply(
         sources = sources.transposed() if options.layout == "rows" else sources
         written = write_array(sources, target, options.format or "npy")
     notes = source.notes if written.holds == "X" else tuple(_unchanged(reading, written))
-    return Applied(written.suffix, written.media_type, notes + written.notes, source)
+    notes += written.notes
+    others, is_same = reading.table.companions, written.holds == "file"
+    return Applied(written.suffix, written.media_type, notes, source, others, is_same)
 
 
 def _unchanged(reading: Reading[Any], written: Written) -> Iterator[str]:
@@ -148,6 +162,12 @@ def _unchanged(reading: Reading[Any], written: Written) -> Iterator[str]:
         yield f"Kept {plural(len(others), 'other channel')} unchanged: {listing(others)}."
     if count := np.count_nonzero(selection.dropped):
         yield f"Kept {plural(int(count), 'sample')} with missing values unchanged."
+
+
+def _history(options: TransformOptions) -> str:
+    if isinstance(options, RemoveOptions):
+        return f"removed components {','.join(map(str, options.components))}"
+    return "removed sensor noise"
 
 
 def _keywords(options: TransformOptions) -> dict[str, Any]:
@@ -175,10 +195,8 @@ def _places(names: Sequence[str] | None, fit: Channels) -> list[int] | None:
     """For each channel that was sent, its place in the fit. None if that is its own."""
     if not names or not fit.names or list(names) == list(fit.names):
         return None
-    for spelling in (str, str.casefold):
-        known = {spelling(name): place for place, name in enumerate(fit.names)}
-        if len(known) == fit.count and known.keys() == set(map(spelling, names)):
-            return [known[spelling(name)] for name in names]
+    if places := places_of(fit.names, tuple(names)):
+        return list(np.argsort(places))
     raise InputError(
         f"The channels sent ({listing(map(quote, names), 8)}) are not the fit's "
         f"({listing(map(quote, fit.names), 8)}). Send the same ones, or give match=position "

@@ -46,7 +46,9 @@ def mapped(selection: Selection, function: Function, frame: int | None = None) -
     return Grid((selection.kept.shape[1], len(probe)), probe.dtype, tiles, column_major=True)
 
 
-def replaced(selection: Selection, function: Function, frame: int | None = None) -> Replacement:
+def replaced(
+    selection: Selection, function: Function, frame: int | None = None, history: str = ""
+) -> Replacement:
     """The whole table with `function(X)` in the place of X. Single precision stays single."""
     channels, stored = ~selection.excluded, selection.whole.dtype
     precision = np.result_type(stored, np.float32) if stored.kind in "fc" else np.dtype(float)
@@ -74,7 +76,8 @@ def replaced(selection: Selection, function: Function, frame: int | None = None)
                 yield block
         yield from (whole.astype(dtype) for whole, _ in waiting)  # dropped to their last sample
 
-    return Replacement(blocks, dtype, channels, ~selection.dropped, selection.layout == "rows")
+    by_rows = selection.layout == "rows"
+    return Replacement(blocks, dtype, channels, ~selection.dropped, by_rows, history)
 
 
 def _blocks(selection: Selection) -> Iterator[tuple[Array, Array, Array]]:

@@ -7,10 +7,13 @@ import numpy as np
 
 from minvol import InputError
 from minvol.arrays import Array
+from minvol.containers.kinds import plain_name
 from minvol_formats.grid import Grid
 from minvol_formats.messages import listing, plural, quote
 from minvol_formats.options import FileOptions
 from minvol_formats.table import Names
+
+_SPELLINGS: tuple[Callable[[str], str], ...] = (str, str.casefold, plain_name)
 
 
 def label(channel: int, names: Names | None) -> str:
@@ -22,19 +25,22 @@ class Lookup:
 
     def __init__(self, d: int, names: Names | None) -> None:
         self._d = d
-        self._named: dict[str, set[int]] = {}
-        self._folded: dict[str, set[int]] = {}
-        for channel, name in enumerate(names or ()):
-            self._named.setdefault(name, set()).add(channel)
-            self._folded.setdefault(name.casefold(), set()).add(channel)
+        self._named: list[dict[str, set[int]]] = [{} for _ in _SPELLINGS]
+        for spelling, named in zip(_SPELLINGS, self._named, strict=True):
+            for channel, name in enumerate(names or ()):
+                named.setdefault(spelling(name), set()).add(channel)
+
+    def named(self, name: str) -> set[int]:
+        """By the strictest spelling that finds any."""
+        pairs = zip(_SPELLINGS, self._named, strict=True)
+        return next(filter(None, (named.get(spelling(name)) for spelling, named in pairs)), set())
 
     def meanings(self, item: int | str) -> list[int]:
         number = re.fullmatch(r"(?:index:)?([0-9]{1,18})", str(item))
         by_number = {int(number[1])} if number and int(number[1]) < self._d else set()
         if isinstance(item, int):
             return list(by_number)
-        by_name = self._named.get(item) or self._folded.get(item.casefold(), set())
-        return sorted(by_number | by_name)
+        return sorted(by_number | self.named(item))
 
     def spelling(self, channel: int, name: str) -> str:
         """How `exclude` can name this channel and no other."""
@@ -42,6 +48,17 @@ class Lookup:
             if re.fullmatch(r"[\w.-]{1,40}", candidate) and self.meanings(candidate) == [channel]:
                 return candidate
         return f"index:{channel}"
+
+
+def places_of(wanted: Sequence[str] | None, names: Names | None) -> list[int] | None:
+    """Where each wanted channel is among `names`, if each is there just once."""
+    if not wanted or not names:
+        return None
+    if tuple(wanted) == names:
+        return list(range(len(names)))
+    found = list(map(Lookup(len(names), names).named, wanted))
+    places = [min(each) for each in found if len(each) == 1]
+    return places if len(set(places)) == len(wanted) else None
 
 
 def named_channels(wanted: Sequence[int | str], d: int, names: Names | None) -> list[int]:
@@ -54,7 +71,7 @@ def excluded_channels(
     wanted: Sequence[int | str], d: int, names: Names | None, label_names: Names
 ) -> Array:
     """A mask of the channels that `exclude` names."""
-    harmless = {"none", *(name.casefold() for name in label_names)}
+    harmless = {"none", *map(plain_name, label_names)}
     mask = np.zeros(d, bool)
     lookup = Lookup(d, names if wanted else None)
     for item in dict.fromkeys(wanted):
@@ -66,7 +83,7 @@ def excluded_channels(
                 f"channel number {channels[0]}.",
                 "exclude",
             )
-        if not channels and str(item).casefold() not in harmless:
+        if not channels and plain_name(str(item)) not in harmless:
             known = f", or a name: {listing(map(quote, names))}" if names else ""
             raise InputError(
                 f"There is no channel {quote(item)} to exclude. "

@@ -22,6 +22,12 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
+def cut_short(held: int, claimed: int | None, what: str) -> str:
+    """The note on a file whose end is missing."""
+    lost = f"the other {claimed - held:,} are" if claimed else "its end is"
+    return f"The file is cut short. Read its {held:,} whole {what}; {lost} missing."
+
+
 def describe_shape(shape: tuple[int, ...]) -> str:
     return " x ".join(map(str, shape[:8])) or "scalar"
 

@@ -1,4 +1,4 @@
-"""Channels that are no signal: time, a counter, an id, a trigger or a total."""
+"""Channels that are no signal: time, a counter, an id or a total."""
 
 import re
 from collections.abc import Sequence
@@ -20,39 +20,32 @@ _TIME = r"(date|time|date[ _]?time|time[ _]?stamp|clock|sec(ond)?s)s?( ?[(\[].*|
 # What tables call the column that tells their rows apart.
 KEY = re.compile(
     r"(?i)unnamed: \d+|level_\d|id|epoch|trial|subject|wavelength|wavenumber"
-    rf"|((sample|frame|packet|row)[ _]?)?(index|counter|number)|sample|frame|{_TIME}"
+    rf"|((sample|frame|packet|row)[ _]?)?(index|counter|number)|sample|(sub ?)?frame|{_TIME}"
 )
-_TRIGGER = re.compile(
-    r"(?i)(.* )?(status|d?trig(ger)?s?|markers?|events?|annotations?|sti)[ _]?\d*"
+SECONDS = re.compile(
+    r"(?i)(?:t|time|.*time series|x(?= ?\[))[ _/]*[(\[]?(m?)s(?:ec|econds)?[)\]]?|sec(?:ond)?s"
 )
-_SECONDS = re.compile(r"(?i)(?:t|time)[ _/]*[(\[]?(m?)s(?:ec|econds)?[)\]]?|sec(?:ond)?s")
 
 _SHORTEST_RAMP = 4
 _BEYOND_CHANCE = 10  # so many values are in order by chance less than once in a million
 _MOST_JUDGED = 1 << 20  # samples of a channel
 
 
-def triggers(names: Sequence[str]) -> dict[int, str]:
-    """The channels whose names say that they hold events."""
-    found = (channel for channel, name in enumerate(names) if _TRIGGER.fullmatch(name))
-    return dict.fromkeys(found, "trigger or status")
-
-
 def is_clock(name: str, cell: str) -> bool:
     """Whether a column with this name and this first cell is time."""
     return bool(
         re.fullmatch(f"(?i){_TIME}", name)
-        or _SECONDS.fullmatch(name)
+        or SECONDS.fullmatch(name)
         or re.match(r"\d\d?:\d\d|\d{4}-\d\d-\d\d", cell)
     )
 
 
 def find(grid: Grid, excluded: Array, names: Names | None) -> dict[int, str]:
     """The channels of a table that are no signal, each with what it is."""
-    found = triggers(names or ()) | {
+    found = {
         channel: "named like time or an index"
         for channel, name in enumerate(names or ())
-        if KEY.fullmatch(name)
+        if KEY.fullmatch(name) or SECONDS.fullmatch(name)
     }
     if candidates := np.flatnonzero(~excluded & _one_sided(grid)).tolist():
         values = dict(zip(candidates, _first_samples(grid, candidates), strict=True))
@@ -63,22 +56,6 @@ def find(grid: Grid, excluded: Array, names: Names | None) -> dict[int, str]:
             if is_ramp(values[channel]) or _is_broken_ramp(values[channel]):
                 found[channel] = "an even ramp, as time or a counter is"
     return found
-
-
-def rate_of(grid: Grid, names: Names | None) -> float | None:
-    """Samples a second, from an even channel of time whose name gives its unit."""
-    for channel, name in enumerate(names or ()):
-        if unit := _SECONDS.fullmatch(name):
-            times = _first_samples(grid, [channel])[0].real / (1000 if unit[1] else 1)
-            if not (np.isfinite(times).all() and is_ramp(times)):
-                return None
-            span = times[-1] - times[0]
-            jitter = np.abs(times - np.linspace(times[0], times[-1], len(times))).max()
-            rate = float((len(times) - 1) / span)
-            if rate > 0 and jitter * rate < 1:  # else samples are missing
-                is_whole = abs(rate - round(rate)) <= rate * (2 * jitter / span + 1e-9)
-                return float(round(rate)) if is_whole else rate
-    return None
 
 
 def _first_samples(grid: Grid, channels: list[int]) -> Array:

@@ -2,24 +2,25 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
 
 from minvol import InputError, Options
 from minvol.arrays import Array
+from minvol.containers.kinds import REFERENCES
 from minvol.prepare.validation import check_rate
 from minvol_formats.format import Format
 from minvol_formats.grid import Grid
 from minvol_formats.limits import Limits
-from minvol_formats.messages import plural, quote
-from minvol_formats.options import FileOptions, Layout
+from minvol_formats.messages import quote
+from minvol_formats.options import FileOptions
+from minvol_formats.recording import Recording, Reference, Source
 from minvol_formats.registry import identify
 from minvol_formats.selection import Selection, select
-from minvol_formats.table import Channels, Names, Table, Task
+from minvol_formats.table import Channels, Table, Task
 from minvol_formats.writing import npy_chunks
 
 OptionsT = TypeVar("OptionsT", bound=FileOptions)
@@ -27,35 +28,11 @@ OptionsT = TypeVar("OptionsT", bound=FileOptions)
 _MAPPED_BYTES = 64 * 2**20
 
 
-class Source(BaseModel):
-    """What was read."""
-
-    model_config = ConfigDict(frozen=True)
-
-    format: str
-    variable: str | None
-    layout: Layout | None = Field(None, description="Whether the samples were columns or rows.")
-    shape: tuple[int, int] = Field(description="Channels and samples, after exclude and missing.")
-    dtype: str
-    channel_names: Names | None = Field(
-        description="From the file's labels. Without labels, and where channels were excluded, "
-        "the numbers that the remaining ones have in the file."
-    )
-    has_names: bool = Field(description="Whether `channel_names` are labels from the file.")
-    rate: float | None = Field(None, description="Samples a second, where the file says.")
-    units: Names | None = Field(None, description="Of each channel of X, where the file says.")
-    positions: tuple[tuple[float, float, float] | None, ...] | None = Field(
-        None, description="Of each sensor, in metres in MNE's head frame, where the file says."
-    )
-    notes: tuple[str, ...]
-    sha256: str = Field(description="Of the file, as sha256sum prints it.")
-
-
 @dataclass(frozen=True)
 class Reading(Generic[OptionsT]):
     """A checked matrix. Its entries may still be in the file, which must outlive this."""
 
-    options: OptionsT  # with the layout and the rate that the file has, unless they were given
+    options: OptionsT  # with what the file implies, where they were not given
     source: Source
     path: Path
     format: Format
@@ -66,10 +43,16 @@ class Reading(Generic[OptionsT]):
     def grid(self) -> Grid:
         return self.selection.kept
 
-    @property
-    def has_companions(self) -> bool:
-        """Whether other files were read too, so that a server could not read this one."""
-        return self.table.has_companions
+    def beside(self) -> dict[str, Array]:
+        """The arrays that go with X: `references`, r x n, if the source names any."""
+        selection = self.selection
+        others = np.ones(len(selection.excluded), bool)
+        others[_references(selection)] = False
+        rows = [] if others.all() else [selection.whole.without(others, selection.dropped).load()]
+        rows += [load()[None, ~selection.dropped] for _, load in self.table.references]
+        return (
+            {"references": np.nan_to_num(np.vstack(rows).real.astype(np.float32))} if rows else {}
+        )
 
     @property
     def is_verbatim(self) -> bool:
@@ -107,6 +90,7 @@ def read(
     limits: Limits | None = None,
     admit: Callable[[int, int, bool, OptionsT], None] | None = None,
     channels: Channels | None = None,
+    about: Recording | None = None,
 ) -> Reading[OptionsT]:
     """Check the matrix in a file of any format, or raise an `InputError`.
 
@@ -114,12 +98,15 @@ def read(
     `admit(d, n, is_complex, options)` may refuse a file before its entries are touched. A large
     text is offered to it twice, first with a shape that it has at least.
     `channels` are those of a fit: they settle the layout, and the file's others are left out.
+    `about` is what was known of a bare matrix when it was stored.
     """
     task = Task(path, name, limits or Limits(), arguments or {}, model, channels, admit)
     form = identify(task)
     if form.is_text:
         task.limits.check("text_bytes", path.stat().st_size, "Send it as .npy or .mat.")
     table = form.read(task)
+    if about:
+        table = replace(table, about=about)
     options = model.parse(**_merged(task.arguments, table.arguments))
     if options.variable is not None and table.variable is None:
         raise InputError(f"This {form.name} file has no variables. Leave that out.", "variable")
@@ -132,35 +119,35 @@ def read(
             )
 
     selection = select(table, options, task)
-    settled: dict[str, Any] = {"layout": selection.layout}
-    if getattr(options, "rate", 0) is None:
-        settled["rate"] = selection.rate
-    notes = selection.notes
-    if table.bad_ranges and isinstance(options, Options) and options.ignore is None:
-        ends = np.array(table.bad_ranges)
-        ends -= np.searchsorted(np.flatnonzero(selection.dropped), ends)
-        marked = [(start, stop) for start, stop in ends.tolist() if start < stop]
-        settled["ignore"] = marked
-        notes += (f"Ignored {plural(len(marked), 'range')} of samples annotated as bad.",)
-    kept = np.flatnonzero(~selection.excluded)
+    about, kept = selection.about, np.flatnonzero(~selection.excluded).tolist()
+    names, kinds = about.channel_names or (), about.kinds or ()
+    references = [Reference(name=names[i], kind=kinds[i]) for i in _references(selection)]
+    references += [reference for reference, _ in table.references]
     source = Source(
+        **dict(about.of_channels(kept).but(references=tuple(references))),
         format=form.name,
         variable=table.variable,
         layout=selection.layout,
         shape=selection.kept.shape,
         dtype=selection.kept.dtype.name,
-        channel_names=selection.kept_names(),
-        has_names=selection.names is not None,
-        rate=selection.rate,
-        units=tuple(table.units[i] for i in kept) if table.units else None,
-        positions=None if table.positions is None else _known(table.positions[kept]),
-        notes=notes,
-        sha256=_digest(path),
+        sha256=_digest([path, *table.companions]),
     )
-    options = options.model_copy(update=settled)
-    if isinstance(options, Options):
-        check_rate(options)
+    options = settled(options.model_copy(update={"layout": selection.layout}), source)
     return Reading(options, source, path, form, table, selection)
+
+
+def settled(options: OptionsT, about: Recording) -> OptionsT:
+    """With the rate, the breaks and the ranges to ignore that the recording implies."""
+    if isinstance(options, Options):
+        options = options.model_copy(update=about.defaults(options))
+        check_rate(options)
+    return options
+
+
+def read_whole(path: Path) -> Table:
+    """A user's own recording, with every channel and every sample."""
+    task = Task(path, "X", Limits.for_own_files(), {}, FileOptions)
+    return identify(task).read(task)
 
 
 def load(path: str | Path, **options: Any) -> Array:
@@ -178,15 +165,18 @@ def _merged(outside: Mapping[str, Any], inside: Mapping[str, Any]) -> dict[str, 
     return {**outside, **inside}
 
 
-def _known(positions: Array) -> Any:
-    found = tuple(tuple(row) if np.isfinite(row).all() else None for row in positions.tolist())
-    return found if any(found) else None
+def _references(selection: Selection) -> list[int]:
+    about = selection.about
+    pairs = enumerate(zip(about.channel_names or (), about.kinds or (), strict=False))
+    found = (i for i, (name, kind) in pairs if kind in REFERENCES and name not in about.bads)
+    return [i for i in found if selection.excluded[i]]
 
 
-def _digest(path: Path) -> str:
-    """A recording that is a folder counts as its files, joined in the order of their names."""
+def _digest(paths: list[Path]) -> str:
+    """Several files count as joined, and those of a folder come in the order of their names."""
     digest = hashlib.sha256()
-    for part in sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]:
-        with part.open("rb") as file:
-            hashlib.file_digest(file, lambda: digest)
+    for path in dict.fromkeys(paths):
+        for part in sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]:
+            with part.open("rb") as file:
+                hashlib.file_digest(file, lambda: digest)
     return digest.hexdigest()

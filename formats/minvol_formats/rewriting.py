@@ -10,7 +10,7 @@ import numpy as np
 from minvol import InputError
 from minvol.arrays import Array
 from minvol_formats.blockwise import replaced
-from minvol_formats.filetypes.audio import write_wav
+from minvol_formats.filetypes.audio.writing import write_wav
 from minvol_formats.filetypes.edf.writing import write_edf
 from minvol_formats.filetypes.fif import OWN_SUFFIXES
 from minvol_formats.grid import Grid
@@ -41,6 +41,7 @@ def write_back(
     rate: float | None = None,
     labels: bool = True,
     frame: int | None = None,
+    history: str = "",
 ) -> Written:
     """Write the file that was read again, with `function(X)` in the place of X.
 
@@ -48,24 +49,27 @@ def write_back(
     Channels that were left out and samples that were dropped stay as they were. `format` is one of
     npy, csv, json, edf and wav or, for the file's own, None, `ORIGINAL` or its suffix less the dot.
     `rate` serves a file without one, and `labels` is whether a CSV names the channels.
-    `frame` is as in `blockwise.answers`.
+    `frame` is as in `blockwise.answers`. `history` is recorded where the format has a place.
     """
     form, selection = reading.format, reading.selection
-    new = replaced(selection, function, frame)
+    new = replaced(selection, function, frame, history)
     is_own = format in (None, ORIGINAL) or f".{format}" in form.suffixes
     if is_own and reading.table.write and (format != "csv" or (labels and reading.table.is_csv)):
-        if new.dtype.kind != reading.grid.dtype.kind == "f" and reading.table.rate:
+        if new.dtype.kind != reading.grid.dtype.kind == "f" and reading.table.about.rate:
             raise InputError("The answer is complex, unlike the recording. Use npy.", "format")
         notes = reading.table.write(new, target)
-        return Written(form.suffixes[0], form.media_type, tuple(notes), "file")
+        return Written(
+            reading.table.suffix or form.suffixes[0], form.media_type, tuple(notes), "file"
+        )
     format = form.suffixes[0][1:] if is_own or format is None else format
     if format in ("edf", "wav"):
         signals = new.grid.transposed() if new.by_rows else new.grid
         signals = signals.without(selection.excluded, selection.dropped)
         source = reading.source
         rate = rate or source.rate
-        notes = _write_signals(signals, target, format, rate, source.channel_names, source.units)
-        if selection.excluded.any() or reading.table.rate:
+        labelled = source.channel_names, source.units
+        notes = _write_signals(signals, target, format, rate, *labelled, history)
+        if selection.excluded.any() or reading.table.about.rate:
             notes.append(f"Only the fitted channels are in the {format.upper()}, and no events.")
         return Written(f".{format}", MEDIA_TYPES[format], tuple(notes))
     names = selection.names if labels else None
@@ -136,12 +140,14 @@ def _write_signals(
     rate: float | None,
     names: Sequence[str] | None,
     units: Sequence[str] | None,
+    history: str = "",
 ) -> list[str]:
     if grid.dtype.kind == "c":
         raise InputError(f"{format.upper()} cannot hold complex numbers. Use npy.", "format")
     if not rate:
         raise InputError(f"{format.upper()} needs the samples a second. Give rate.", "rate")
     if format == "wav":
-        return write_wav(grid, target, rate)
+        return write_wav(grid, target, rate, history)
     d = grid.shape[0]
-    return write_edf(grid, target, rate, names or [str(i) for i in range(d)], units or [""] * d)
+    names = names or [str(i) for i in range(d)]
+    return write_edf(grid, target, rate, names, units or [""] * d, history)

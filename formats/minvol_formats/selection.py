@@ -8,13 +8,17 @@ import numpy as np
 
 from minvol import InputError
 from minvol.arrays import Array
-from minvol_formats import non_signals
-from minvol_formats.channels import excluded_channels, label, missing_samples
+from minvol.containers.kinds import kinds_of, signal_channels
+from minvol_formats import clocks, non_signals
+from minvol_formats.channels import excluded_channels, label, missing_samples, places_of
 from minvol_formats.grid import Grid
 from minvol_formats.layout import Outline, choose_layout
 from minvol_formats.messages import listing, plural, quote
 from minvol_formats.options import FileOptions, Layout
+from minvol_formats.recording import Recording, as_ranges
 from minvol_formats.table import Channels, Names, Table, Task, as_names
+
+_CALLED = {"stim": "trigger or status", "misc": "of another kind than the rest"}
 
 
 @dataclass(frozen=True)
@@ -25,16 +29,7 @@ class Selection:
     excluded: Array  # a mask of channels
     dropped: Array  # a mask of samples
     kept: Grid  # X
-    rate: float | None
-    notes: tuple[str, ...]
-
-    def kept_names(self) -> Names | None:
-        """Channels without names keep their numbers in the file, once some are left out."""
-        if not self.excluded.any():
-            return self.names
-        return tuple(
-            self.names[i] if self.names else str(i) for i in np.flatnonzero(~self.excluded)
-        )
+    about: Recording  # of every channel
 
 
 def select(table: Table, options: FileOptions, task: Task) -> Selection:
@@ -49,9 +44,18 @@ def select(table: Table, options: FileOptions, task: Task) -> Selection:
     if excluded.any():
         left_out = listing(label(int(i), names) for i in np.flatnonzero(excluded))
         notes.append(f"Left out {plural(int(excluded.sum()), 'channel')}: {left_out}.")
-    found = table.non_signals
+    about, found = table.about, {}
     if table.is_sheet:
         found = non_signals.find(grid, excluded, names)
+    kinds = about.kinds or (kinds_of(names) if names else None)
+    found |= {
+        i: "marked as bad" for i, name in enumerate(table.row_names or ()) if name in about.bads
+    }
+    if kinds:
+        found = _of_other_kinds(kinds, {*found, *np.flatnonzero(excluded).tolist()}) | found
+    if table.is_sheet:
+        timing, slower = clocks.timing(grid, names, {*found, *np.flatnonzero(excluded).tolist()})
+        about, found = about.but(**timing), found | slower
     notes += _leave_out(found, excluded, names, options, task.channels)
     kept = d - int(np.count_nonzero(excluded))
 
@@ -77,8 +81,21 @@ def select(table: Table, options: FileOptions, task: Task) -> Selection:
             options.check_shape(*X.shape)
         except InputError as error:
             raise InputError(f"{notes[-1]} {error}", "missing") from None
-    rate = table.rate or (non_signals.rate_of(grid, names) if table.is_sheet else None)
-    return Selection(layout or "columns", grid, names, excluded, dropped, X, rate, tuple(notes))
+    about = about.but(
+        channel_names=names
+        or (tuple(map(str, range(d))) if excluded.any() else about.channel_names),
+        has_names=names is not None,
+        kinds=kinds,
+        dropped=as_ranges(dropped) if lost else about.dropped,
+        notes=tuple(notes),
+    )
+    return Selection(layout or "columns", grid, names, excluded, dropped, X, about)
+
+
+def _of_other_kinds(kinds: Names, unwanted: set[int]) -> dict[int, str]:
+    """The channels that the recording is not about, each with what it is."""
+    others = set(range(len(kinds))) - set(signal_channels(kinds, unwanted))
+    return {i: _CALLED.get(kinds[i], f"of the kind {kinds[i]}") for i in others}
 
 
 def _layout(table: Table, options: FileOptions, task: Task) -> tuple[Layout | None, list[str]]:
@@ -114,11 +131,8 @@ def _leave_out(
     fit: Channels | None,
 ) -> list[str]:
     """Add to `excluded` the channels that are no signals, or that the fit does not have."""
-    wanted = set(map(str.casefold, fit.names or ())) if fit else set()
-    if names and wanted and wanted <= set(map(str.casefold, names)):
-        found = {
-            i: "not in the fit" for i, name in enumerate(names) if name.casefold() not in wanted
-        }
+    if fit and (places := places_of(fit.names, names)):
+        found = dict.fromkeys(set(range(len(excluded))) - set(places), "not in the fit")
     elif "none" in (str(item).casefold() for item in options.exclude or ()):
         return []
     elif fit and fit.count == np.count_nonzero(~excluded):

@@ -15,8 +15,8 @@ from minvol_formats.grid import Grid, Tile
 from minvol_formats.limits import Limits
 from minvol_formats.messages import describe_shape
 from minvol_formats.options import FileOptions, Layout
-
-Names = tuple[str, ...]
+from minvol_formats.recording import Names as Names
+from minvol_formats.recording import Recording, Reference
 
 _LONGEST_NAME = 200
 
@@ -54,6 +54,7 @@ class Replacement:
     channels: Array  # a mask of those that were replaced
     samples: Array  # likewise: a sample with a missing value stays as it was
     by_rows: bool
+    history: str = ""  # what was done, for a format that has a place for that
 
     @property
     def grid(self) -> Grid:
@@ -100,14 +101,11 @@ class Table:
     notes: tuple[str, ...] = ()
     arguments: Mapping[str, Any] = field(default_factory=dict)  # options in the file itself
     layout: Layout | None = None  # where the format or its reader has settled it
+    suffix: str | None = None  # of the file written back, if it is not the format's first
 
-    # What a recording knows of its channels.
-    rate: float | None = None
-    units: Names | None = None
-    positions: Array | None = None  # d x 3 in metres, in MNE's head frame; NaN where unknown
-    non_signals: Mapping[int, str] = field(default_factory=dict)  # each with what it is
-    bad_ranges: Sequence[tuple[int, int]] = ()  # of samples, by annotations that start with BAD
-    has_companions: bool = False  # other files were read too
+    about: Recording = field(default_factory=Recording)  # every channel of a recording
+    references: Sequence[tuple[Reference, Callable[[], Array]]] = ()  # those not in the grid
+    companions: Sequence[Path] = ()  # the other files that were read
 
     # For a table that people make, rather than a matrix that a program computed.
     is_sheet: bool = False

@@ -5,6 +5,7 @@ import re
 from minvol import InputError
 
 _AS_NPY = "Load it, and save the matrix as .npy, .mat or CSV."
+_AS_EDF = "Save the recording as EDF or FIF."
 _OCTAVE = "In Octave, save it with: save -v7 X.mat X"
 _UNSUPPORTED = (
     (
@@ -35,10 +36,21 @@ _UNSUPPORTED = (
         "one file of a BrainVision recording",
         "Give the .vhdr file to the minvol command, or save the recording as EDF or FIF.",
     ),
+    (rb"XDF:", "XDF, from Lab Streaming Layer", f"Open it with pyxdf or MNELAB. {_AS_EDF}"),
+    (
+        rb"(#[^\n]*\n)*[\w/-]+ \d+[^\n]*\n(#[^\n]*\n)*[\w-]+\.(dat|mat) \d+[ x:+\r\n]",
+        "the header of a WFDB record",
+        "Convert the record with mit2edf, or with wfdb_to_edf in Python's wfdb.",
+    ),
+    (
+        rb"Version [34]\.\d\0",
+        "a Neuroscan file",
+        "Give it to the minvol command, or save it as EDF.",
+    ),
     (rb"%PDF-|\x89PNG|\xff\xd8\xff", "a PDF or an image", "Send the numbers themselves."),
     (rb"(?i)\s*<(\?xml|!doctype|html|table)", "HTML or XML", "Save the table as CSV."),
     (rb"version https://git-lfs", "a Git LFS pointer", "Fetch the file with git lfs pull."),
-    (rb"[^\0]*+\0", "binary data with no known header", _AS_NPY),
+    (rb"[^\0]*+\0", "binary data with no known header, such as WFDB's .dat", _AS_NPY),
 )
 
 

@@ -13,6 +13,7 @@ from minvol_jobs.storage import Stored
 
 RESULT = "result.json"  # among a job's files: everything but the arrays
 ORIGINAL = "original"  # likewise: the upload, where the matrix is not all of it
+_OWNERS = (ORIGINAL, "references")  # what the fit left out of the upload
 
 Json = dict[str, Any]
 
@@ -107,7 +108,7 @@ class Job:
         """
         if is_admin or user == self.owner:
             return self
-        files = {name: stored for name, stored in self.files.items() if name != ORIGINAL}
+        files = {name: stored for name, stored in self.files.items() if name not in _OWNERS}
         return replace(self, webhook=None, delivery=None, readers=[user], files=files)
 
     @property

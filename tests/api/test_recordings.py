@@ -81,12 +81,16 @@ def test_a_reader_gets_the_fitted_channels_and_nothing_else_of_the_file(server, 
     api.put(f"{job['links']['self']}/readers/colleague").raise_for_status()
     assert b"Lovelace" in post(api, job, "remove?components=0").content
     expected = fit_of(api, job).remove(api.array(job, "X"), 0)
-    assert_allclose(array_in(post(reader, job, "remove?components=0")), expected, atol=1e-9)
-    assert array_in(post(reader, job, "denoise?format=original&exclude=none")).shape == (3, 2000)
-    as_edf = post(reader, job, "denoise?format=edf").content
-    assert edfio.read_edf(as_edf).labels == tuple(NAMES)
-    assert b"Lovelace" not in as_edf
-    assert b"blink" not in as_edf
+    as_npy = array_in(post(reader, job, "remove?components=0&format=npy"))
+    assert_allclose(as_npy, expected, atol=1e-9)
+    cleaned = edfio.read_edf(post(reader, job, "remove?components=0").content)
+    assert [signal.physical_dimension for signal in cleaned.signals] == ["uV"] * 3
+    assert_allclose([signal.data for signal in cleaned.signals], 1e6 * expected, atol=0.01)
+    for asked in ("", "?format=original&exclude=none", "?format=edf"):
+        as_edf = post(reader, job, f"denoise{asked}").content
+        assert edfio.read_edf(as_edf).labels == tuple(NAMES)
+        assert b"Lovelace" not in as_edf
+        assert b"blink" not in as_edf
 
 
 def test_a_rerun_keeps_the_recording(api, edf):

@@ -75,9 +75,6 @@ def test_limits_and_damage(parse):
         parse(silence, limits=Limits(unpacked_bytes=10**6))
     with pytest.raises(LimitError, match="entries"):
         parse(sound(), limits=Limits(entries=1000))
-    for content in (sound(), sound("FLAC"), sound("RF64")):
-        with pytest.raises(InputError, match="cut short"):
-            parse(content[:-600])
 
 
 @pytest.mark.parametrize("path", REAL, ids=lambda path: path.name)

@@ -211,7 +211,7 @@ def test_limits_and_damage(parse, tmp_path, make):
     with pytest.raises(LimitError, match="entries"):
         parse(content, limits=Limits(entries=1000))
     with pytest.raises(InputError, match="cut short"):
-        parse(content[:-700])
+        parse(content[:300])
     random = np.random.default_rng(0)
     for _ in range(25):
         damaged = bytearray(content)

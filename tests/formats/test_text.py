@@ -125,7 +125,7 @@ NUMBERED_AS_R_DOES = "".join(
         (pd.DataFrame(X.T).to_csv(index_label=False), None),
         (
             FRAME.set_axis(pd.MultiIndex.from_arrays([[*"LLR"], [5, 7, 5]]), axis=1).to_csv(),
-            ("5", "7", "5"),
+            ("L 5", "L 7", "R 5"),
         ),
         (f'"450.5","520.1","410.7"\n{BODY}', WAVELENGTHS),
         ('"450.5" "520.1" "410.7"\n' + NUMBERED_AS_R_DOES, WAVELENGTHS),

@@ -26,7 +26,8 @@ file as the body, with options in the query; or no body, and `from_job`."""
 _FROM_JOB = {
     "name": "from_job",
     "in": "query",
-    "description": "The `id` of a job of yours, whose matrix to use in place of a body.",
+    "description": "The `id` of a job of yours, whose matrix to use in place of a body. Several, "
+    "with commas between, give one factorization of their recordings together.",
     "schema": {"type": "string"},
 }
 

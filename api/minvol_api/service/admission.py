@@ -28,6 +28,8 @@ from minvol_jobs.storage.folder import disk_errors
 
 AnyKind = JobKind[Any, Any]
 _QUICK_ENTRIES = 1_000_000
+_BARE = ("npy", "recording")  # formats with nothing but what a job keeps anyway
+_MOST_MARKS = 200_000  # each is kept in the job's row
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Upload:
     metadata: Metadata
     source: Source
     is_extract: bool  # the file that was sent could not be made again from the matrix
+    beside: Mapping[str, Path]  # the arrays that go with it, such as the references
 
 
 @cache
@@ -92,13 +95,13 @@ class Admission:
         size = Size(d, n, np.dtype(complex if is_complex else float))
         return self.check(self.kind.cost(spec, size), "file")
 
-    def arguments(self, fields: Mapping[str, str]) -> dict[str, Any]:
+    def arguments(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         """From a query or a form, where a matrix is written as JSON."""
-        if "init" not in fields:
+        if not isinstance(fields.get("init"), str):
             return dict(fields)
         return {**fields, "init": self._parse_json(fields["init"].encode(), "init")}
 
-    def read_matrix(self, path: Path, fields: Mapping[str, str]) -> Upload:
+    def read_matrix(self, path: Path, fields: Mapping[str, Any]) -> Upload:
         kind = self.kind
         assert isinstance(kind, UploadKind)
 
@@ -108,15 +111,26 @@ class Admission:
         model, allowed = request_model(kind.name), file_limits(self.settings)
         arguments = self.arguments(fields)
         reading = read(path, model, arguments, name=kind.matrix, limits=allowed, admit=admit)
+        source = reading.source
+        if len(source.dropped) + len(source.breaks) + len(source.bad_ranges) > _MOST_MARKS:
+            raise TooLarge(
+                f"The file has over {_MOST_MARKS:,} gaps, breaks and bad ranges. Exclude the "
+                "channels with most gaps, or factorize it with the minvol command.",
+                "file",
+            )
         if not reading.is_verbatim:
             with disk_errors():
                 reading.save(path := path.with_name("clean.npy"))
         spec, metadata = split_request(kind, reading.options)
-        if math.prod(reading.source.shape) <= _QUICK_ENTRIES:
+        if math.prod(source.shape) <= _QUICK_ENTRIES:
             kind.check(spec, lambda: np.load(path, mmap_mode="r"))
         is_whole = reading.grid.stored_shape == reading.table.grid.stored_shape
-        is_plain = reading.format.name == "json" or (reading.format.name == "npy" and is_whole)
-        return Upload(path, spec, metadata, reading.source, is_extract=not is_plain)
+        is_plain = (form := reading.format.name) == "json" or (form in _BARE and is_whole)
+        beside: dict[str, Path] = {}
+        for name, array in reading.beside().items() if kind.keeps_original else ():
+            with disk_errors():
+                np.save(beside.setdefault(name, path.with_name(f"{name}.npy")), array)
+        return Upload(path, spec, metadata, source, not is_plain, beside)
 
     def read_object(self, path: Path) -> dict[str, Any]:
         """The arguments in a JSON body. An empty one has none."""

@@ -1,6 +1,7 @@
 """Applying a finished fit to samples, and giving signals as a recording."""
 
 import json
+import re
 import shutil
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
@@ -53,7 +54,8 @@ async def apply_to_body(
     )
     stem = (body.filename or "").replace("\\", "/").rpartition("/")[2].rpartition(".")[0]
     name = f"{stem[:100]}-{_SAVED_AS[operation]}".lstrip(".-")
-    return await _reply(service, user, work, body.size, name, is_linear and is_quick(body))
+    in_thread, sent = is_linear and is_quick(body), _own_name(body.filename, body.fields)
+    return await _reply(service, user, work, body.size, name, in_thread, sent)
 
 
 async def apply_own(
@@ -71,10 +73,12 @@ async def apply_own(
         operation,
         stored,
         options,
+        job.input or {},
         {**arguments},
     )
     name = download_name(job, _SAVED_AS[operation], "").removesuffix(".")
-    return await _reply(service, user, work, stored.size, name)
+    sent = (job.input or {}).get("filename")
+    return await _reply(service, user, work, stored.size, name, sent=_own_name(sent, arguments))
 
 
 async def export_signals(
@@ -86,6 +90,11 @@ async def export_signals(
         converting.write_stored_signals, service.settings, stored, format=format, **keywords
     )
     return await _reply(service, user, work, stored.size, download_name(job, name, "")[:-1])
+
+
+def _own_name(filename: str | None, arguments: Mapping[str, Any]) -> str:
+    """The upload's name, if its suffix should stay."""
+    return filename or "" if arguments.get("format") == "original" else ""
 
 
 def _options_alone(body: Body, operation: str) -> dict[str, Any] | None:
@@ -116,6 +125,7 @@ async def _reply(
     size: int,
     stem: str,
     in_thread: bool = False,
+    sent: str = "",
 ) -> Response:
     """Have a file of about this size written, in the user's turn, and send it."""
     with ExitStack() as held:
@@ -131,7 +141,10 @@ async def _reply(
         finally:
             with anyio.CancelScope(shield=True):
                 await run_in_threadpool(shutil.rmtree, folder, ignore_errors=True)
-        name, headers = stem + written.suffix, _as_header(written.notes)
+        suffix, own = written.suffix, re.search(r"\.[A-Za-z0-9]{1,8}$", sent)
+        if own and suffix == ".csv" and isinstance(written, Applied) and written.is_as_it_came:
+            suffix = own[0]  # text goes by many
+        name, headers = stem + suffix, _as_header(written.notes)
         return download_file(file, length, name, held.pop_all(), headers, written.media_type)
 
 

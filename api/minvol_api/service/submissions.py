@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,16 +12,19 @@ from minvol.errors import InputError
 from minvol.options import Arguments
 from minvol_api.http.body import Body
 from minvol_api.http.receiving import SMALL_BYTES
-from minvol_api.service.admission import Admission, AnyKind, merged, parse_request
+from minvol_api.service.admission import Admission, AnyKind, Upload, merged, parse_request
+from minvol_api.service.converting import join_stored
 from minvol_api.service.intake import is_quick
 from minvol_api.service.service import Input, Service
 from minvol_api.service.stacks import admit_stack
-from minvol_formats import FileOptions
+from minvol_formats import FileOptions, Recording, as_list, joined_name, settled
 from minvol_jobs.auth.keys import User
 from minvol_jobs.errors import NoSuchJob, WrongState
 from minvol_jobs.job import ORIGINAL, Job, NewJob
 from minvol_jobs.kinds.base import ArgumentsKind, Size, StackKind, UploadKind
 from minvol_jobs.metadata import Metadata
+
+_MOST_JOINED = 100
 
 
 async def submit(
@@ -46,7 +50,10 @@ async def submit_upload(
         if body.size and (body.size > SMALL_BYTES or body.path.read_bytes().lstrip()[:1] != b"{"):
             raise InputError("from_job takes that job's matrix, so send none.", "from_job")
         given = merged(admission.read_object(body.path), admission.arguments(fields))
-        return await run_in_threadpool(submit_rerun, service, user, kind, earlier, given, retry_key)
+        if len(ids := as_list(earlier)) < 2:
+            rerun = partial(submit_rerun, service, user, kind, earlier, given, retry_key)
+            return await run_in_threadpool(rerun)
+        return await _submit_together(service, user, kind, ids, given, body, retry_key)
     if not body.size:
         raise InputError(
             "No matrix came. Send a file as the body or in the form field `file`, "
@@ -57,13 +64,69 @@ async def submit_upload(
         return await _submit_stack(service, user, admission, body, retry_key)
     read = partial(admission.read_matrix, body.path, fields)
     upload = await service.parsing.run(user.name, read, in_thread=is_quick(body))
+    return await _queue(service, user, kind, upload, body.path, body.filename, retry_key)
+
+
+async def _submit_together(
+    service: Service,
+    user: User,
+    kind: UploadKind[Any, Any],
+    ids: list[str],
+    arguments: Mapping[str, Any],
+    body: Body,
+    retry_key: str | None,
+) -> Job:
+    """Queue one fit for the recordings of several jobs, each as it was read."""
+    if not kind.keeps_original or len(ids) > _MOST_JOINED or len(set(ids)) < len(ids):
+        raise InputError(
+            f"Only a factorization joins jobs: at most {_MOST_JOINED}, each once.", "from_job"
+        )
+    for name in FileOptions.model_fields.keys() & arguments.keys():
+        raise InputError(f"from_job takes each matrix as it was read, so leave out {name}.", name)
+    jobs = [await run_in_threadpool(service.records.get, user, each) for each in ids]
+    if not all(len(getattr(job.files.get("X"), "shape", ())) == 2 for job in jobs):
+        raise WrongState("Not all of those jobs have a stored X.", "from_job")
+    admission, matrices = await service.admission(kind), [job.files["X"] for job in jobs]
+    (d, *_), lengths = zip(*(matrix.shape or () for matrix in matrices), strict=True)
+    cost = admission.matrix(d, sum(lengths), False, parse_request(kind, arguments)[0])
+    names = [job.name or (job.input or {}).get("filename") or job.id for job in jobs]
+    parts = [(name, _as_read(job), job.files) for name, job in zip(names, jobs, strict=True)]
+    path = body.path.with_name("joined")
+    with service.spool.reservation(user.name) as reserve:
+        size = reserve(sum(matrix.size for matrix in matrices)) + cost.result_bytes
+        await run_in_threadpool(service.records.check_room, user, retry_key, size)
+        await service.parsing.run(user.name, partial(join_stored, service.settings, parts, path))
+        read = partial(admission.read_matrix, path, {**arguments, "exclude": "none"})
+        upload = await service.parsing.run(user.name, read)
+        return await _queue(service, user, kind, upload, path, joined_name(names), retry_key)
+
+
+def _as_read(job: Job) -> dict[str, Any]:
+    """The job's input, with the rate that it was given: that is of the data, not of one solve."""
+    options, described = job.spec["options"], dict(job.input or {})
+    if "bad_ranges" not in described:  # format 2 kept them only as `ignore`, with a note
+        notes = described.get("notes", [])
+        described["notes"] = [note for note in notes if not note.endswith("annotated as bad.")]
+        described["bad_ranges"] = options.get("ignore") or [] if described["notes"] != notes else []
+    return described | {"rate": options.get("rate") or described.get("rate")}
+
+
+async def _queue(
+    service: Service,
+    user: User,
+    kind: UploadKind[Any, Any],
+    upload: Upload,
+    sent: Path,
+    filename: str | None,
+    retry_key: str | None,
+) -> Job:
     cost = kind.cost(upload.spec, Size(*upload.source.shape, np.dtype(upload.source.dtype)))
-    source = upload.source.model_dump(mode="json") | {"filename": body.filename}
+    source = upload.source.model_dump(mode="json") | {"filename": filename}
     spec, arrays = kind.to_stored(upload.spec)
     new = NewJob(kind.name, spec, cost.memory, cost.result_bytes, source, metadata=upload.metadata)
-    inputs: dict[str, Input] = {kind.matrix: upload.path, **arrays}
+    inputs: dict[str, Input] = {kind.matrix: upload.path, **upload.beside, **arrays}
     if kind.keeps_original and upload.is_extract:
-        inputs[ORIGINAL] = body.path
+        inputs[ORIGINAL] = sent
     return await run_in_threadpool(service.submit, user, new, inputs, retry_key)
 
 
@@ -99,11 +162,11 @@ def submit_rerun(
     options = earlier.spec["options"]
     kept = {name: options[name] for name in FileOptions.model_fields if name in options}
     kept.setdefault("layout", "columns")
-    if "rate" in kind.Spec.model_fields:  # of the data, and not of one solve
-        arguments = {"rate": options.get("rate"), **arguments}
+    described = _as_read(earlier)
     spec, metadata = parse_request(kind, {**kept, **arguments})
+    spec = settled(spec, Recording.of(described))
     as_read = FileOptions.parse(**kept)
-    for name in FileOptions.model_fields.keys() & arguments.keys() - {"rate"}:
+    for name in FileOptions.model_fields.keys() & arguments.keys():
         if getattr(spec, name) != getattr(as_read, name):
             raise InputError(
                 f"from_job takes the matrix as it was read. To change {name}, send the file again.",
@@ -113,8 +176,8 @@ def submit_rerun(
     spec.check_shape(size.d, size.n)
     cost = service.admission_now(kind).check(kind.cost(spec, size), "from_job")
     stored, arrays = kind.to_stored(spec)
-    has_original = kind.keeps_original and ORIGINAL in earlier.files
-    names: tuple[str, ...] = (kind.matrix, ORIGINAL) if has_original else (kind.matrix,)
+    others = (ORIGINAL, "references") if kind.keeps_original else ()
+    names = tuple(name for name in (kind.matrix, *others) if name in earlier.files)
     inputs: dict[str, Input] = dict(arrays)
     if earlier.owner != user.name:  # an administrator's copy, which outlives the owner's
         inputs, names = inputs | {name: earlier.files[name] for name in names}, ()
@@ -123,7 +186,7 @@ def submit_rerun(
         stored,
         cost.memory,
         cost.result_bytes,
-        (earlier.input or {}) | {"shape": shape, "dtype": matrix.dtype},
+        described | {"shape": shape, "dtype": matrix.dtype},
         cost.pieces,
         metadata=metadata,
         from_job=job_id,

@@ -13,7 +13,7 @@ from minvol_cli.batch.summary import Row
 from minvol_cli.files import STDIN
 from minvol_cli.solving import Arguments, Json, Outputs, Solved, split
 from minvol_client.batch import as_name
-from minvol_client.upload import read_if_spanning
+from minvol_client.upload import packed_if_spanning
 from minvol_formats import FactorizeOptions, read_result
 
 
@@ -30,9 +30,8 @@ class Task:
         options, _ = split(self.arguments)
         given = FactorizeOptions.parse(**options).model_dump_json(exclude_defaults=True)
         digest = hashlib.sha256(given.encode())
-        if reading := read_if_spanning(self.file, options):
-            digest.update(reading.source.model_dump_json().encode())
-            for chunk in reading.chunks():
+        if "variable" not in options and (packed := packed_if_spanning(self.file)):
+            for chunk in packed.chunks():
                 digest.update(chunk)
         elif self.file.is_file():
             with self.file.open("rb") as file:
@@ -100,6 +99,7 @@ def plan(files: list[Path], folders: Outputs, format: str, arguments: Arguments)
         result = folders.result / f"{name}.{format}"
         plots, sources = (each and each / name for each in (folders.plots, folders.sources))
         outputs = replace(folders, result=result, plots=plots, sources=sources)
+        outputs.spare(files)
         tasks.append(Task(file, result, outputs, {"name": as_name(name)} | arguments))
     return tasks
 

@@ -1,5 +1,6 @@
 """FIF through MNE, and, on the user's own machine, the other recordings that MNE reads."""
 
+import os
 import shutil
 import struct
 import tempfile
@@ -14,10 +15,11 @@ import numpy as np
 
 from minvol import InputError
 from minvol.arrays import Array
+from minvol.containers.kinds import kinds_of
 from minvol_formats.format import Format
 from minvol_formats.grid import Grid
-from minvol_formats.messages import damage_refused
-from minvol_formats.non_signals import triggers
+from minvol_formats.messages import cut_short, damage_refused
+from minvol_formats.recording import Recording, as_places
 from minvol_formats.table import Replacement, Table, Task, as_names, matrix_shape
 
 _QUIET = "error"  # MNE's level of logging
@@ -46,16 +48,19 @@ def read_fif(task: Task) -> Table:
             return part, next_file, buffer_seconds
 
     path = task.path
-    if path.suffix in ("", ".gz"):  # MNE goes by the suffix, and an upload has none
-        path = Path(tempfile.mkdtemp(prefix="minvol-"), "raw.fif")
-        weakref.finalize(task, shutil.rmtree, path.parent, ignore_errors=True)
-        path.symlink_to(task.path.absolute())
     with damage_refused("FIF"):
-        _check_tags(task.path)
+        whole = _whole_tags(task.path)
+        if whole or path.suffix in ("", ".gz"):  # MNE goes by the suffix, and an upload has none
+            path = Path(tempfile.mkdtemp(prefix="minvol-"), "raw.fif")
+            weakref.finalize(task, shutil.rmtree, path.parent, ignore_errors=True)
+        if whole:
+            os.truncate(shutil.copyfile(task.path, path), whole)
+        elif path != task.path:
+            path.symlink_to(task.path.absolute())
         try:
             raw = OneFile(path, allow_maxshield="yes", verbose=_QUIET)
         except ValueError as error:
-            if not str(error).startswith("No raw data"):
+            if whole or not str(error).startswith("No raw data"):
                 raise
             raise InputError(
                 "This FIF file holds no continuous recording. Send the raw one, or give epochs "
@@ -65,20 +70,27 @@ def read_fif(task: Task) -> Table:
     # Gaps are stored as their lengths alone.
     if (size := raw.n_times * len(raw.ch_names) * 2) > task.path.stat().st_size:
         task.limits.check("unpacked_bytes", 4 * size)
-    return replace(table, has_companions=len(raw.filenames) > 1)
+    notes = (cut_short(raw.n_times, None, "samples"),) if whole else ()
+    return replace(table, notes=notes, companions=raw.filenames[1:])
 
 
-def _check_tags(path: Path) -> None:
-    """MNE would follow a circle of tags for ever, and take a file cut short for a short one."""
+def _whole_tags(path: Path) -> int | None:
+    """Where the last whole tag ends, if the file is cut short inside the next.
+
+    MNE would follow a circle of tags for ever, and take a file cut short for a short one.
+    """
     position, seen, end = 0, set(), path.stat().st_size
     with path.open("rb") as file:
         while 0 <= position < end:
             file.seek(position)
-            _, _, size, following = _TAG.unpack(file.read(_TAG.size))
-            if position in seen or not 0 <= size <= end - position - _TAG.size:
+            _, _, size, following = _TAG.unpack(file.read(_TAG.size).ljust(_TAG.size, b"\0"))
+            if position in seen or size < 0:
                 raise ValueError("a tag is not where or what it claims")
+            if position + _TAG.size + size > end:
+                return position
             seen.add(position)
             position = following or position + _TAG.size + size
+    return None
 
 
 def _is_own_recording(task: Task) -> bool:
@@ -89,16 +101,22 @@ def _read_own_recording(task: Task) -> Table:
     import mne
 
     try:
-        raw = mne.io.read_raw(task.path, verbose=_QUIET)
+        is_neuroscan = task.path.suffix.lower() == ".cnt" and _starts(task.path, b"Version")
+        raw = (mne.io.read_raw_cnt if is_neuroscan else mne.io.read_raw)(task.path, verbose=_QUIET)
     except Exception as error:
-        raise InputError(f"MNE cannot read {task.path.name}: {error}") from error
-    return replace(_table(raw, task), has_companions=True)
+        raise InputError(
+            f"MNE cannot read {task.path.name} ({error}). Export it as EDF from the program that "
+            "recorded it, or open it with MNE's own reader and options, and save it as FIF."
+        ) from error
+    return replace(_table(raw, task), companions=[task.path, *filter(None, raw.filenames)])
+
+
+def _starts(path: Path, start: bytes) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(start)) == start
 
 
 def _table(raw: Any, task: Task) -> Table:
-    """With the channels and the samples that `factorize` would take from this `Raw`."""
-    from minvol.containers.mne_objects import bad_ranges, data_channels, sensor_positions
-
     def window(start: int, stop: int) -> Array:
         with damage_refused(task.path.suffix[1:].upper() or "FIF"):
             values: Array = raw.get_data(None, start, stop, verbose=_QUIET)
@@ -113,19 +131,23 @@ def _table(raw: Any, task: Task) -> Table:
         partial(_write_back, raw, task),
         row_names=as_names(raw.ch_names),
         layout="columns",
-        rate=float(raw.info["sfreq"]),
-        units=tuple(_UNITS.get(channel["unit"], "") for channel in raw.info["chs"]),
-        positions=sensor_positions(raw.info),
-        non_signals=_non_signals(raw, data_channels(raw.info)),
-        bad_ranges=bad_ranges(raw) or (),
+        about=_about(raw),
     )
 
 
-def _non_signals(raw: Any, fitted: Sequence[int]) -> dict[int, str]:
-    kinds = enumerate(raw.get_channel_types())
-    found = {channel: f"of the type {kind}" for channel, kind in kinds if channel not in fitted}
-    found |= {raw.ch_names.index(name): "marked as bad" for name in raw.info["bads"]}
-    return found | triggers(raw.ch_names)
+def _about(raw: Any) -> Recording:
+    from minvol.containers.mne_objects import bad_ranges, breaks_of, sensor_positions
+
+    info = raw.info
+    return Recording(
+        kinds=kinds_of(raw.ch_names, types=raw.get_channel_types()),
+        units=tuple(_UNITS.get(channel["unit"], "") for channel in info["chs"]),
+        positions=as_places(sensor_positions(info)),
+        bads=tuple(info["bads"]),
+        rate=info["sfreq"],
+        breaks=tuple(breaks_of(raw) or ()),
+        bad_ranges=tuple(bad_ranges(raw) or ()),
+    )
 
 
 def _write_back(raw: Any, task: Task, new: Replacement, target: Path) -> Sequence[str]:
@@ -134,6 +156,8 @@ def _write_back(raw: Any, task: Task, new: Replacement, target: Path) -> Sequenc
     cleaned, channels = raw.copy().load_data(verbose=_QUIET), np.flatnonzero(new.channels)
     for _, samples, values in new.grid.tiles():
         cleaned[channels, samples] = values[channels]
+    if new.history:
+        cleaned.info["description"] = f"{raw.info['description'] or ''}\n{new.history}".strip()
     # Single floats hold every short, but not every code of a 32-bit trigger.
     precision = "single" if raw.orig_format in ("single", "short") else "double"
     with tempfile.TemporaryDirectory(dir=target.parent) as folder:

@@ -42,7 +42,7 @@ def read_npy(task: Task) -> Table:
             write_npy(file, new.grid)
         return ()
 
-    grid = _grid(lambda: task.path.open("rb"), task.path.stat().st_size, task)
+    grid = checked_grid(lambda: task.path.open("rb"), task.path.stat().st_size, task)
     return Table(replace(grid, stored_columns=partial(_stored_columns, task.path, grid)), write)
 
 
@@ -83,7 +83,7 @@ def read_npz(task: Task) -> Table:
         rewrite_archive(task, target, {member.filename: npy_chunks(new.grid)})
         return ()
 
-    return Table(_grid(open_member, member.file_size, task), write, variable=chosen.name)
+    return Table(checked_grid(open_member, member.file_size, task), write, variable=chosen.name)
 
 
 def npz_variables(path: Path) -> list[Variable]:
@@ -130,7 +130,7 @@ def _read_header(stream: IO[bytes]) -> _Header:
     return _Header(tuple(map(int, shape)), column_major, dtype, stream.tell() - start)
 
 
-def _grid(open_stream: Opener, size: int, task: Task) -> Grid:
+def checked_grid(open_stream: Opener, size: int, task: Task) -> Grid:
     with damage_refused(".npy"), open_stream() as stream:
         header = _read_header(stream)
     _check_type(header.dtype, task.name)

@@ -1,19 +1,18 @@
-"""Excel's .xlsx. calamine reads a sheet, and the text reader finds the table in it."""
+"""Excel's .xlsx and .xlsm. calamine reads a sheet, and the text reader finds the table in it."""
 
-import posixpath
 import re
 import tempfile
 import weakref
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
+from warnings import catch_warnings
 
 from minvol import InputError
-from minvol_formats.archives import ZIP, open_archive, rewrite_archive
+from minvol_formats.archives import ZIP, open_archive
 from minvol_formats.filetypes.text.cells import parse_number
 from minvol_formats.filetypes.text.dialect import MARKS, Dialect
 from minvol_formats.filetypes.text.reading import read_cells
@@ -22,10 +21,10 @@ from minvol_formats.format import Format
 from minvol_formats.messages import damage_refused, listing, quote
 from minvol_formats.table import Replacement, Table, Task
 
-_BOOK, _LINKS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
+_BOOK = "xl/workbook.xml"
+_LOADED = 12  # bytes that openpyxl holds for each of the XML
 _CELL_BYTES = 32  # calamine holds every cell of a sheet's rectangle, empty or not
 _ADDRESS = re.compile(rb"""[<:](?:c|row)\s(?:[^<>]*?\s)?r\s*=\s*["']([A-Za-z]*)(\d+)""")
-_CELL = re.compile(rb'<(\w+:|)c\b([^>]*?\sr="([A-Z]+)(\d+)"[^>]*?)(?:/>|>(.*?)</\1c>)', re.DOTALL)
 _FIX = "Save the sheet as CSV."
 
 
@@ -39,6 +38,7 @@ def read_xlsx(task: Task) -> Table:
 
     with damage_refused(".xlsx"), open_archive(task.path) as archive:
         _check_size(archive, task)
+        suffix = ".xlsm" if _has_macros(task) else ".xlsx"
         with task.path.open("rb") as file:
             sheet = _chosen_sheet(CalamineWorkbook.from_filelike(file), task)
         with tempfile.NamedTemporaryFile("w", encoding="utf-8", delete=False) as text:
@@ -54,7 +54,7 @@ def read_xlsx(task: Task) -> Table:
     def write(new: Replacement, target: Path) -> Sequence[str]:
         return _write(task, name, places, new, target)
 
-    return replace(table, variable=name, write=write)
+    return replace(table, variable=name, write=write, suffix=suffix)
 
 
 def _check_size(archive: zipfile.ZipFile, task: Task) -> None:
@@ -118,46 +118,40 @@ def _as_text(cell: Any, decimal: str | None) -> str:
 
 
 def _write(task: Task, name: str, places: Places, new: Replacement, target: Path) -> Sequence[str]:
-    """Only the cells change in the sheet's XML, so that styles, charts and other sheets stay."""
+    """Through openpyxl, which keeps formulas and drops their old results."""
+    import openpyxl
+
     if new.dtype.kind == "c":
         raise InputError("A workbook cannot hold complex numbers. Use csv or npy.", "format")
-    with damage_refused(".xlsx"), open_archive(task.path) as archive:
-        member = _member_of(name, archive)
-        content = archive.read(member)
-        lists = {each: archive.read(each) for each in ("[Content_Types].xml", _LINKS)}
-    changes, formulas = places.changes(new), 0
-
-    def pieces() -> Iterator[bytes]:
-        nonlocal formulas
-        (line, cells), done = next(changes), 0
-        for cell in _CELL.finditer(content):
-            prefix, attributes, letters, row, inside = cell.groups(b"")
-            formulas += b"<" + prefix + b"f" in inside
-            if int(row) == line and (text := cells.pop(_column(letters), None)):
-                plain = re.sub(rb'\s(t|cm|vm)="\w*"', b"", attributes)
-                yield content[done : cell.start()] + b"<%bc%b>" % (prefix, plain)
-                yield b"<%bv>%b</%bv></%bc>" % (prefix, text.encode(), prefix, prefix)
-                done = cell.end()
-                line, cells = (line, cells) if cells else next(changes, (0, {}))
-        if cells:
-            raise InputError("This workbook does not number its cells. Ask for csv.", "format")
-        yield content[done:]
-
-    # The chain lists the cells with formulas, and is made again on opening.
-    unlisted = {k: [re.sub(rb"<[^<]*calcChain[^<]*/>", b"", xml)] for k, xml in lists.items()}
-    rewrite_archive(task, target, {member: pieces(), "xl/calcChain.xml": None, **unlisted})
-    stale = "Cleaned cells now hold values. Other formulas show old results until recalculated."
-    return [stale] if formulas else []
+    with open_archive(task.path) as archive:
+        members = archive.namelist()
+        size = sum(member.file_size for member in archive.infolist())
+    task.limits.check("unpacked_bytes", _LOADED * size, "Ask for csv.")
+    with damage_refused(".xlsx"), task.path.open("rb") as file, catch_warnings(action="ignore"):
+        book = openpyxl.load_workbook(file, keep_vba=_has_macros(task), rich_text=True)
+    for line, texts in places.changes(new):
+        for field, text in texts.items():
+            book[name].cell(line, field + 1).value = float(text)
+    cells = sum(sheet.max_row * sheet.max_column for sheet in book)
+    task.limits.check("unpacked_bytes", _LOADED * _CELL_BYTES * cells, "Ask for csv.")
+    has_formulas = False
+    for cell in (cell for sheet in book for row in sheet.iter_rows() for cell in row):
+        has_formulas |= cell.data_type == "f"
+        if type(cell.value) is float:  # openpyxl would write 16 digits, and a double needs 17
+            cell.value = repr(cell.value)
+            cell.data_type = "n"
+    book.properties.description = f"{book.properties.description or ''}\n{new.history}".strip()
+    book.save(target)
+    notes = ["Formulas have no results until a spreadsheet opens the file."] * has_formulas
+    if any(member.startswith("xl/drawings/drawing") for member in members):
+        notes.append("Charts and pictures were drawn anew, and shapes were left out.")
+    return notes
 
 
-def _member_of(name: str, archive: zipfile.ZipFile) -> str:
-    sheets = ElementTree.fromstring(archive.read(_BOOK)).iterfind(".//{*}sheet")
-    attributes = next(sheet.attrib for sheet in sheets if sheet.get("name") == name)
-    link = next(value for key, value in attributes.items() if key.endswith("}id"))
-    links = ElementTree.fromstring(archive.read(_LINKS))
-    path = next(each.attrib["Target"] for each in links if each.get("Id") == link)
-    return posixpath.normpath(posixpath.join("/xl", path))[1:]
+def _has_macros(task: Task) -> bool:
+    with open_archive(task.path) as archive:
+        return b"macroEnabled" in archive.read("[Content_Types].xml")
 
 
 _TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
-FORMATS = [Format("xlsx", [".xlsx"], _TYPE, ZIP, read_xlsx, claims=_is_workbook)]
+FORMATS = [Format("xlsx", [".xlsx", ".xlsm"], _TYPE, ZIP, read_xlsx, claims=_is_workbook)]

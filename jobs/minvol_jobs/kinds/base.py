@@ -183,7 +183,7 @@ class UploadKind(JobKind[SpecT, ResultT]):
 
     @property
     def inputs(self) -> tuple[str, ...]:
-        return self.matrix, "init"
+        return self.matrix, "init", "references"
 
     def _nested(self, values: Json) -> Json:
         return {"options": values}

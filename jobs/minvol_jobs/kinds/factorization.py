@@ -15,7 +15,7 @@ from minvol.diagnostics.report import Diagnostics
 from minvol.prepare.columns import ArrayColumns, Columns
 from minvol.progress import OnProgress, Progress
 from minvol.result import Criterion, Factorization, Status
-from minvol_formats import FactorizeOptions, Grid
+from minvol_formats import FactorizeOptions, Grid, Recording
 from minvol_jobs.kinds.base import Arrays, Cost, JobResult, Json, Output, Size, UploadKind, Work
 
 _BLOCK_ENTRIES = 1 << 20
@@ -90,21 +90,23 @@ class Fitting:
             given["time_limit"] = max(1e-3, limit)
         if work.resume_from:
             given["init"] = work.resume_from["A"]
-        names = work.input.get("channel_names")
+        about = Recording.of(work.input)
+        names, given = about.channel_names, given | about.for_solver(options, X.shape[1])
         on_progress, sources = _advancing(work.on_progress), None
         if _held_bytes(options, Size(len(X), X.shape[1], X.dtype)) or not work.may_stream:
             fit = minvol.factorize(X, **given, on_progress=on_progress, channel_names=names)
         else:
             settled = minvol.Options.parse(**given)
             fit, sources = fit_in_blocks(ArrayColumns(X), settled, on_progress, names)
-        if places := work.input.get("positions"):
+        if places := about.positions:
             fit = replace(fit, positions=np.array([place or [np.nan] * 3 for place in places]))
+        fit = replace(fit, left_out=about.in_file(fit.left_out))
         arrays, streamed = fit.arrays(), {}
         if sources is not None:
             streamed["S"] = _as_grid(sources)
             del arrays["S"]
 
-        fit = replace(fit, notes=(*work.input.get("notes", ()), *fit.notes))
+        fit = replace(fit, notes=(*about.notes, *about.notes_on(options), *fit.notes))
         described = fit.describe() | work.provenance(options)
         if work.resume_from:
             described["notes"].append(

@@ -1,21 +1,22 @@
 """The signals of an EDF or BDF file that share a rate, a few records at a time."""
 
-import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import IO
 
 import numpy as np
 
 from minvol import InputError
 from minvol.arrays import Array
+from minvol.containers.kinds import REFERENCES, kinds_of, signal_channels
+from minvol_formats.channels import Lookup, places_of
+from minvol_formats.filetypes.edf.annotations import timing
 from minvol_formats.filetypes.edf.records import FIXED_BYTES, Header, header_bytes, si_unit
 from minvol_formats.filetypes.edf.writing import write_back
 from minvol_formats.format import Declared
 from minvol_formats.grid import Grid
-from minvol_formats.messages import damage_refused, listing, plural, quote
-from minvol_formats.non_signals import triggers
+from minvol_formats.messages import cut_short, damage_refused, listing, plural, quote
+from minvol_formats.recording import Names, Recording, Reference
 from minvol_formats.table import Table, Task, as_names, matrix_shape
 
 
@@ -36,86 +37,83 @@ def read_edf(task: Task) -> Table:
         if min(header.samples) < 1:
             raise ValueError("a signal has no samples")
         count = (task.path.stat().st_size - len(header.raw)) // header.record_bytes
-        if count < max(1, header.count):
-            raise ValueError(f"it holds {count} of its {header.count} records")
+        if count < 1:
+            raise ValueError("it holds no whole record")
         task.limits.check("unpacked_bytes", 4 * header.record_bytes, "Save shorter records.")
         signals = header.parse(file.read(header.record_bytes)).signals
         if not signals:
             raise InputError("The file has annotations and no signal. Send the recording itself.")
-        labels = [signal.label for signal in signals]
+        labels = _distinct([signal.label for signal in signals])
         rates = [signal.sampling_frequency for signal in signals]
-        rate = _main_rate(labels, rates, task)
+        spelled = [signal.physical_dimension for signal in signals]
+        kinds = kinds_of([signal.label for signal in signals], spelled, rates=rates)
+        rate = _main_rate(labels, kinds, rates, task)
         used = [index for index, each in enumerate(rates) if each == rate]
-        units, factors = zip(*(si_unit(signals[i].physical_dimension) for i in used), strict=True)
+        for signal in (signals[index] for index in used if kinds[index] != "stim"):
+            if not np.isfinite([*signal.physical_range, *signal.digital_range]).all():
+                raise ValueError(f"{signal.label} has no range")  # edfio would give raw counts
+        units, factors = zip(*map(si_unit, spelled), strict=True)
         per_record = signals[used[0]].samples_per_data_record
         shape = matrix_shape((len(used), count * per_record), task)
-        bad_ranges = list(_bad_ranges(file, header, per_record, rate, shape[1]))
+        about = Recording(
+            kinds=kinds, units=units, rate=rate, **timing(file, header, count, per_record, rate)
+        )
 
-    def window(start: int, stop: int) -> Array:
+    def window(indices: Sequence[int], start: int, stop: int) -> Array:
+        """Of signals that share a rate. The ends count in samples at the main one."""
         with damage_refused("EDF or BDF"), task.path.open("rb") as file:
             file.seek(len(header.raw) + start // per_record * header.record_bytes)
             parsed = header.parse(file.read((stop - start) // per_record * header.record_bytes))
             signals = parsed.signals
-            return np.array([signals[i].data * f for i, f in zip(used, factors, strict=True)])
+            return np.array([signals[i].data * factors[i] for i in indices])
 
-    notes = []
-    if others := [label for label, each in zip(labels, rates, strict=True) if each != rate]:
+    def resampled(index: int) -> Array:
+        from scipy.signal import resample_poly
+
+        step = per_record * max(1, 2**22 // header.record_bytes)
+        starts = range(0, shape[1], step)
+        values = np.hstack([window([index], at, min(at + step, shape[1]))[0] for at in starts])
+        own = signals[index].samples_per_data_record
+        return np.asarray(resample_poly(values, per_record, own, padtype="mean"))
+
+    notes = [cut_short(count, header.count, "records")] if count < header.count else []
+    if others := [index for index, each in enumerate(rates) if each != rate]:
         notes.append(
             f"Left out {plural(len(others), 'channel')} whose rate is not {rate:g} Hz: "
-            f"{listing(map(quote, others))}."
+            f"{listing(quote(labels[index]) for index in others)}."
         )
-    if len(header.ordinary) < len(header.samples):
+    if header.annotation_spans:
         notes.append("Left out the annotations, which are no signal.")
-    if header.raw[196:197] == b"D":
-        notes.append("The recording may have gaps. Its records were joined end to end.")
-    names = _distinct([labels[index] for index in used])
     return Table(
-        Grid.of_samples(shape, float, window, per_record),
-        partial(write_back, task.path, header, used),
-        row_names=as_names(names),
-        label_names=tuple(others),
+        Grid.of_samples(shape, float, partial(window, used), per_record),
+        partial(write_back, task.path, header.with_count(count), used),
+        row_names=as_names(labels[index] for index in used),
+        label_names=tuple(labels[index] for index in others),
         notes=tuple(notes),
         layout="columns",
-        rate=rate,
-        units=units,
-        non_signals=triggers(names),
-        bad_ranges=bad_ranges,
+        about=about.of_channels(used),
+        references=[
+            (Reference(name=labels[index], kind=kinds[index]), partial(resampled, index))
+            for index in others
+            if kinds[index] in REFERENCES
+        ],
     )
 
 
-def _bad_ranges(
-    file: IO[bytes], header: Header, per_record: int, rate: float, n: int
-) -> Iterator[tuple[int, int]]:
-    """The samples of annotations that start with BAD, which is MNE's convention."""
-    if len(header.ordinary) == len(header.samples):
-        return
-    file.seek(len(header.raw))
-    step = max(1, 2**22 // header.record_bytes)
-    for first in range(0, n, step * per_record):
-        records = file.read(min(step, (n - first) // per_record) * header.record_bytes)
-        if re.search(rb"\x14(?i:bad)", records):
-            for onset, duration, text in header.parse(records).annotations:
-                start = first + round(onset * rate)  # edfio counts from the first of these records
-                start, stop = max(0, start), min(n, start + round((duration or 0) * rate))
-                if text.lower().startswith("bad") and start < stop:
-                    yield start, stop
-
-
-def _main_rate(labels: Sequence[str], rates: Sequence[float], task: Task) -> float:
-    """That of the most signals that are wanted, and the highest of those."""
-    unwanted = {str(item).casefold() for item in task.options().exclude or ()}
-    unwanted |= {labels[index].casefold() for index in triggers(labels)}
-    if task.channels and task.channels.names and set(labels) >= set(task.channels.names):
-        unwanted = {label.casefold() for label in set(labels) - set(task.channels.names)}
-    votes = Counter(r for n, r in zip(labels, rates, strict=True) if n.casefold() not in unwanted)
+def _main_rate(labels: Names, kinds: Names, rates: Sequence[float], task: Task) -> float:
+    """That of most of the channels to be fitted, and the highest of those."""
+    named = Lookup(len(labels), labels).named
+    unwanted = {index for item in task.options().exclude or () for index in named(str(item))}
+    in_fit = task.channels and places_of(task.channels.names, labels)
+    votes = Counter(rates[index] for index in in_fit or signal_channels(kinds, unwanted))
     return max(rates, key=lambda rate: (votes[rate], rate))
 
 
-def _distinct(labels: Sequence[str]) -> list[str]:
+def _distinct(labels: Sequence[str]) -> Names:
     """Labels that repeat get -0, -1 and so on, as in MNE."""
     counts, seen = Counter(labels), Counter[str]()
     names = []
     for label in labels:
         names.append(f"{label}-{seen[label]}" if label and counts[label] > 1 else label)
         seen[label] += 1
-    return names
+    return tuple(names)

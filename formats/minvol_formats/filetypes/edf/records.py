@@ -12,7 +12,7 @@ import numpy as np
 from minvol.arrays import Array
 
 FIXED_BYTES = 256  # of the header, and as many again for each signal
-_COUNT = slice(236, 244)
+_COUNT, _SECONDS = slice(236, 244), slice(244, 252)
 # Where a signal's fields start, in multiples of the number of signals, and their lengths.
 _FIELDS = {
     "label": (0, 16),
@@ -20,6 +20,7 @@ _FIELDS = {
     "maximum": (112, 8),
     "bottom": (120, 8),
     "top": (128, 8),
+    "filters": (136, 80),
     "samples": (216, 8),
 }
 _VOLTS = {"v": 1.0, "mv": 1e-3, "uv": 1e-6, "µv": 1e-6, "\x83\xeav": 1e-6, "nv": 1e-9}
@@ -66,9 +67,15 @@ class Header:
     def record_bytes(self) -> int:
         return self.width * sum(self.samples)
 
+    @property
+    def annotation_spans(self) -> list[slice]:
+        return [self._span(i) for i in sorted(set(range(len(self.samples))) - set(self.ordinary))]
+
     def span(self, signal: int) -> slice:
         """The bytes of a record that belong to the ordinary signal with this number."""
-        index = self.ordinary[signal]
+        return self._span(self.ordinary[signal])
+
+    def _span(self, index: int) -> slice:
         start = self.width * sum(self.samples[:index])
         return slice(start, start + self.width * self.samples[index])
 
@@ -76,9 +83,28 @@ class Header:
         """This header with these records, as edfio reads them."""
         import edfio
 
-        content = self.with_count(len(records) // self.record_bytes).raw + records
+        content = self._with_points.with_count(len(records) // self.record_bytes).raw + records
         read = edfio.read_bdf if self.width == 3 else edfio.read_edf
         return read(content, header_encoding="latin-1")
+
+    @cached_property
+    def _with_points(self) -> "Header":
+        """Some recorders write decimal commas, for which edfio would give uncalibrated counts."""
+        raw, last = bytearray(self.raw), len(self.samples) - 1
+        for field in (
+            _SECONDS,
+            slice(self._field("minimum", 0).start, self._field("top", last).stop),
+        ):
+            raw[field] = raw[field].replace(b",", b".").replace(b"\0", b" ")
+        return Header(bytes(raw))
+
+    def with_history(self, signal: int, text: str) -> "Header":
+        """In the signal's field for its prefiltering, after what that says, as far as it fits."""
+        field = self._field("filters", self.ordinary[signal])
+        said = (self.raw[field].rstrip(b" \0") + b" " + text.encode("ascii", "replace")).strip()
+        if len(said) > (room := field.stop - field.start) > len(self.raw[field].rstrip()) + 4:
+            said = said[: room - 3] + b"..."
+        return Header(self.raw[: field.start] + said.ljust(room)[:room] + self.raw[field.stop :])
 
     def with_count(self, count: int) -> "Header":
         return self._with(_COUNT, str(count))

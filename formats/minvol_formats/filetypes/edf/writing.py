@@ -24,16 +24,16 @@ _MOST_SIGNALS, _MOST_RECORDS = 9998, 99_999_999
 def write_back(
     source: Path, header: Header, used: Sequence[int], new: Replacement, target: Path
 ) -> list[str]:
-    """Every byte stays as it was, but for the samples that were replaced and any wider range."""
+    """Every byte stays as it was, but for the new samples, their history and any wider range."""
     replaced = [used[channel] for channel in np.flatnonzero(new.channels).tolist()]
+    for index in replaced if new.history else ():
+        header = header.with_history(index, new.history)
 
     def attempt(header: Header) -> Array:
         with source.open("rb") as old, target.open("wb") as file:
             old.seek(len(header.raw))
             blocks = (block[new.channels] for block in new.blocks())
-            extremes = _write(file, header, replaced, blocks, old)
-            file.write(old.read())
-        return extremes
+            return _write(file, header, replaced, blocks, old)
 
     signals, wider, widened = _signals(header), header, []
     for index, (low, high) in zip(replaced, attempt(header), strict=True):
@@ -50,7 +50,12 @@ def write_back(
 
 
 def write_edf(
-    grid: Grid, target: Path, rate: float, names: Sequence[str], units: Sequence[str]
+    grid: Grid,
+    target: Path,
+    rate: float,
+    names: Sequence[str],
+    units: Sequence[str],
+    history: str = "",
 ) -> list[str]:
     """Channels x samples as a new file, each channel with 16 bits over its own range."""
     import edfio
@@ -84,6 +89,7 @@ def write_edf(
     for index, signal in enumerate(signals):
         factor = si_unit(signal.physical_dimension)[1]
         header = header.with_range(index, *_range(low[index] / factor, high[index] / factor))
+        header = header.with_history(index, history)
     with target.open("wb") as file:
         _write(file, header, range(d), grid.column_blocks())
     if padding := -n % per_record:

@@ -2,7 +2,7 @@
 
 import shutil
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from math import prod
@@ -24,6 +24,7 @@ from minvol_formats.variables import Variable, choose
 _KIND = "v7.3 .mat"
 _BUILT_IN_FILTERS = {h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_FLETCHER32}
 _CHUNK_CACHE = 64 * 2**20
+_NODE_BYTES = 1000  # that each value of a struct costs, however small
 
 
 def read_matlab_hdf5(task: Task) -> Table:
@@ -38,6 +39,8 @@ def read_matlab_hdf5(task: Task) -> Table:
         parts = [_member(node, part) for part in ("jc", "ir", "data") if sparse and part in node]
         for dataset in parts or [node]:
             _check_storage(dataset, task)
+            if h5py.check_ref_dtype(dataset.dtype):
+                raise ValueError("a matrix does not hold numbers")
         dtype = class_dtype(chosen.kind, (parts or [node])[-1].dtype.names is not None)
         if sparse:
             task.limits.check("unpacked_bytes", prod(shape) * dtype.itemsize)
@@ -70,6 +73,71 @@ def _write(source: Path, name: str, new: Replacement, target: Path) -> Sequence[
         for rows, columns, values in transpose.tiles():
             dataset[rows, columns] = np.ascontiguousarray(values).view(stored)
     return ()
+
+
+def has_fields(path: Path, struct: str, names: Collection[str]) -> bool:
+    """In the struct of that name or, if there is none, as variables. An X goes before them."""
+    with damage_refused(_KIND), h5py.File(path, "r", locking=False) as file:
+        group = _struct(file, struct)
+        return "X" not in set(file) and isinstance(group, h5py.Group) and {*names} <= set(group)
+
+
+def read_fields(task: Task, struct: str, names: Collection[str]) -> tuple[dict[str, Any], set[str]]:
+    """Those of `names` that are there, as SciPy's `simplify_cells` gives them, and all names."""
+    spent = 0
+
+    def value(node: Any, depth: int) -> Any:
+        nonlocal spent
+        if isinstance(node, h5py.Group):
+            if depth:
+                return None
+            columns = {name: value(_member(node, name), 1) for name in node}
+            lists = [each for each in columns.values() if isinstance(each, list)]
+            if len(lists) < len(columns):
+                return columns
+            return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
+        if node.is_virtual or node.external:
+            raise _outside()
+        task.limits.check("unpacked_bytes", spent := spent + node.nbytes + _NODE_BYTES)
+        if node.attrs.get("MATLAB_empty"):
+            return np.zeros(0)
+        _check_storage(node, task)
+        if h5py.check_ref_dtype(node.dtype):
+            return [value(file[each], 2) for each in node[()].ravel()] if depth < 2 else None
+        values = node[()].T
+        if node.attrs.get("MATLAB_class") == b"char":
+            return values.astype("<u2").tobytes().decode("utf-16-le", "replace")
+        return values.item() if values.size == 1 else values
+
+    with damage_refused(_KIND), h5py.File(task.path, "r", locking=False) as file:
+        present = set(group := _struct(file, struct))
+        return {name: value(_member(group, name), 0) for name in present & {*names}}, present
+
+
+def rewrite_fields(source: Path, struct: str, target: Path, changes: Mapping[str, Any]) -> None:
+    """Copy the file, with these texts and real matrices in the struct."""
+    shutil.copyfile(source, target)
+    with h5py.File(target, "r+", locking=False) as file:
+        group = _struct(file, struct)
+        for name, value in changes.items():
+            if name in group:
+                del group[name]
+            elif "MATLAB_fields" in group.attrs:
+                continue  # MATLAB would not list it
+            is_text = isinstance(value, str)
+            values = np.frombuffer(value.encode("utf-16-le"), "<u2") if is_text else value
+            values = np.atleast_2d(values).T
+            kind = "char" if is_text else "single" if values.dtype == np.float32 else "double"
+            group[name] = values if values.size else np.zeros(2, np.uint64)
+            group[name].attrs["MATLAB_class"] = np.bytes_(kind)
+            if not values.size:
+                group[name].attrs["MATLAB_empty"] = np.uint8(1)
+            elif is_text:
+                group[name].attrs["MATLAB_int_decode"] = np.int32(2)
+
+
+def _struct(file: Any, name: str) -> Any:
+    return _member(file, name) if name in set(file) else file
 
 
 def _outside() -> InputError:
@@ -107,7 +175,7 @@ def _check_storage(dataset: Any, task: Task) -> None:
     """Refuse what would unpack to more than the limit, or to more than it claims."""
     dtype = dataset.dtype
     parts = [dtype[part] for part in ("real", "imag")] if dtype.names else [dtype]
-    if any(part.kind not in "biuf" for part in parts):
+    if any(part.kind not in "biuf" for part in parts) and not h5py.check_ref_dtype(dtype):
         raise ValueError("a matrix does not hold numbers")
     if dataset.id.get_storage_size() > task.path.stat().st_size:
         raise ValueError("it ends inside a variable")

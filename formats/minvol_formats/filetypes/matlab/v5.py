@@ -1,10 +1,9 @@
 """MATLAB's v4 to v7 files. SciPy parses one variable at a time, cut out and of bounded size."""
 
 import io
-import shutil
 import struct
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
@@ -33,6 +32,7 @@ CLASSES = {
 }
 
 _COMPRESSED, _SPARSE_CLASS, _OPAQUE_CLASS, _COMPLEX_FLAG = 15, 5, 17, 0x800
+_TEXT, _MATRIX = 1, 14
 _V4_SIZES = (8, 4, 4, 2, 2, 1)
 _DESCRIPTION_BYTES = 4096  # a variable's class, shape and name come first
 
@@ -109,11 +109,40 @@ class MatFile:
             content = element.extract(file, self.header, element.size)
             return loadmat(content, **options)[variable.name]
 
-    def rewrite(self, target: Path, variable: Variable, value: Any) -> None:
-        """Copy the file, with a new value for one variable and the others byte for byte."""
+    def rewrite(self, target: Path, changes: Mapping[str, Any]) -> None:
+        """Copy the file, with these variables changed or added, and the others byte for byte."""
+        self._copy(target, {name: self._encoded(name, value) for name, value in changes.items()})
+
+    def rewrite_fields(self, variable: Variable, target: Path, changes: Mapping[str, Any]) -> None:
+        """Likewise for one struct's fields. Through SciPy, the others would not stay the same."""
         element = self.elements[variable]
-        start = element.offset - 8 * element.compressed
-        stop = start + element.stored + (8 if self.header else 0)
+        with damage_refused(".mat"), self.path.open("rb") as file:
+            content = element.extract(file, b"", element.size).getbuffer()
+            flags, shape, name, width, names, *values = _subelements(content[8:])
+            size = int.from_bytes(width[4:], "little")
+            spelled = bytes(names[8 : 8 + int.from_bytes(names[4:8], "little")])
+            keys = (
+                spelled[at : at + size].partition(b"\0")[0] for at in range(0, len(spelled), size)
+            )
+            fields: dict[bytes, Any] = dict(zip(keys, values, strict=True))
+        for key, value in changes.items():
+            head = _subelements(memoryview(self._encoded("field", value))[8:])
+            head[2] = memoryview(struct.pack("<II", _TEXT, 0))  # a field has no name of its own
+            fields[key.encode()] = _tagged(_MATRIX, head)
+        size = max(size, *(len(key) + 1 for key in fields))
+        listed = _tagged(_TEXT, [key.ljust(size, b"\0") for key in fields])
+        parts = [
+            flags,
+            shape,
+            name,
+            width[:4],
+            size.to_bytes(4, "little"),
+            listed,
+            *fields.values(),
+        ]
+        self._copy(target, {variable.name: _tagged(_MATRIX, parts)})
+
+    def _encoded(self, name: str, value: Any) -> bytes:
         if self.header and (_byte_order(self.header) != "<" or self.header[116:124].strip(b" \0")):
             raise InputError(
                 "A .mat file with tables or other objects, or from a big-endian machine, cannot "
@@ -122,12 +151,33 @@ class MatFile:
             )
         if getattr(value, "nbytes", 0) > MOST_BYTES:
             raise InputError("The answer is past the 2 GiB that a .mat holds. Use npy.", "format")
+        savemat(file := io.BytesIO(), {name: value}, format="5" if self.header else "4")
+        return file.getvalue()[len(self.header) :]
+
+    def _copy(self, target: Path, encoded: dict[str, bytes]) -> None:
         with self.path.open("rb") as old, target.open("wb") as new:
-            new.write(old.read(start))  # SciPy writes no header once the file has one
-            form = "5" if self.header else "4"
-            savemat(new, {variable.name: value}, format=form, long_field_names=bool(self.header))
-            old.seek(stop)
-            shutil.copyfileobj(old, new)
+            new.write(self.header)
+            for variable, element in self.elements.items():
+                old.seek(element.offset - 8 * element.compressed)
+                size = element.stored + (8 if self.header else 0)
+                new.write(encoded.pop(variable.name, b"") or old.read(size))
+            new.writelines(encoded.values())
+
+
+def _subelements(content: memoryview) -> list[memoryview]:
+    """Each with its tag and padding. A small one has its size in the upper half of its kind."""
+    parts = []
+    while content:
+        kind, size = struct.unpack_from("<II", content)
+        size = 8 if kind >> 16 else 8 + size + -size % 8
+        parts.append(content[:size])
+        content = content[size:]
+    return parts
+
+
+def _tagged(kind: int, parts: Sequence[Any]) -> bytes:
+    size = sum(map(len, parts))
+    return b"".join([struct.pack("<II", kind, size), *parts, bytes(-size % 8)])
 
 
 def read_matlab(task: Task) -> Table:
@@ -156,7 +206,7 @@ def read_matlab(task: Task) -> Table:
                     yield rows, columns, load().T[rows, columns].astype(dtype, copy=False)
 
     def write(new: Replacement, target: Path) -> Sequence[str]:
-        file.rewrite(target, chosen, new.grid.load())
+        file.rewrite(target, {chosen.name: new.grid.load()})
         return ()
 
     return Table(Grid(shape[::-1], dtype, tiles, column_major=True), write, variable=chosen.name)

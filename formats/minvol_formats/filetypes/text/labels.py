@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import accumulate, islice
 
 from minvol import InputError
 from minvol_formats.filetypes.text.block import Block, Row
@@ -50,6 +50,21 @@ class Labels:
         cells = [cell for piece in pieces for cell in self.header.dialect.split(piece)]
         return [""] * self.corner + (cells[self.header.dialect.margin :] or self.header.cells)
 
+    def full_names(self) -> list[str]:
+        """All of the header. Where names repeat, its other rows tell them apart: `Knee X`."""
+        names = self.names(every=True)
+        if not self.header or self.corner or len(set(names)) == len(names):
+            return names
+        levels, header = {self.header.number: names}, self.header
+        for row in sorted(self.block.above[-5:], key=lambda row: abs(row.number - header.number)):
+            cells = replace(self, header=row).names(every=True)[: len(names)]
+            cells += [""] * (len(names) - len(cells))
+            more = levels | {row.number: list(accumulate(cells, _own_or_left))}
+            is_telling = len(set(_joined(more))) > len(set(_joined(levels)))
+            if is_telling and row != header and row.words - {0} and not _are_units(row, len(names)):
+                levels = more
+        return _joined(levels)
+
     def pop_header(self) -> Row:
         """The first row of data turns out to be the header."""
         self.start = self.rows[0].number + 1
@@ -58,6 +73,20 @@ class Labels:
     def values(self) -> list[list[str]]:
         labels = self.columns
         return [[cell for j, cell in enumerate(row.cells) if j not in labels] for row in self.rows]
+
+
+def _own_or_left(left: str, cell: str) -> str:
+    """A group's name stands over its first column alone."""
+    return cell.strip() or left
+
+
+def _joined(levels: dict[int, list[str]]) -> list[str]:
+    columns = zip(*(levels[line] for line in sorted(levels)), strict=True)
+    return [" ".join(filter(None, map(str.strip, parts))) for parts in columns]
+
+
+def _are_units(row: Row, width: int) -> bool:
+    return all(_UNIT.fullmatch(row.cells[j]) for j in row.words if j < width)
 
 
 def find_labels(block: Block, options: FileOptions) -> Labels:
@@ -105,7 +134,7 @@ def _worded_header(labels: Labels) -> Row | None:
 
     def merit(row: Row) -> tuple[int, int]:
         names = {row.cells[j] for j in row.words if j < width}
-        are_units = all(map(_UNIT.fullmatch, names))
+        are_units = _are_units(row, width)
         return (1 if are_units else len(names), -row.number if are_units else row.number)
 
     return max(fitting, key=merit, default=None)

@@ -45,7 +45,7 @@ def read_cells(task: Task, path: Path, dialect: Dialect | None = None) -> tuple[
     settle_first_sample(labels, options)
     checks.refuse_doubtful_decimals(labels)
 
-    skipped, header = labels.columns, labels.names(every=by_rows)
+    skipped, header = labels.columns, labels.full_names() if by_rows else labels.names()
     width, wanted = labels.width - len(skipped), options.exclude or ()
     if width < 1:
         raise InputError("The table has labels and no numbers.", "row_labels")
@@ -64,12 +64,12 @@ def read_cells(task: Task, path: Path, dialect: Dialect | None = None) -> tuple[
     parser = Parser(labels, by_rows, set(map(places.field, unread)))
     matrix = parser.parse(task.limits)
     matrix_shape(matrix.shape, task)
-    places = replace(places, spans=parser.spans)
     # Julia marks single precision in every cell, and the solver needs to know of it.
     if all(_JULIA_SINGLE.fullmatch(cell) for row in labels.rows for cell in row.cells):
         with np.errstate(over="ignore"):
             matrix = matrix.astype(np.complex64 if np.iscomplexobj(matrix) else np.float32)
 
+    places = replace(places, spans=parser.spans, matrix=matrix)
     last = parser.row_labels if by_rows else labels.header.ending[1] if labels.header else []
     table = Table(
         Grid.of(matrix),

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from minvol_formats.filetypes.text.dialect import END_COMMENT, SPACED_CELL, Dial
 from minvol_formats.filetypes.text.lines import WRAP, lines
 from minvol_formats.table import Replacement
 from minvol_formats.writing import spelled
+
+_ROUNDING = 1e-13  # a cell that moves by less keeps its spelling
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,7 @@ class Places:
     dialect: Dialect
     labels: Sequence[int]  # the columns of labels, in order and counted after the margin
     spans: Sequence[int] = ()  # as the parser's
+    matrix: Any = None  # what they hold
 
     def lines(self) -> Iterator[int]:
         return chain.from_iterable(map(range, self.spans[::2], self.spans[1::2]))
@@ -34,11 +38,16 @@ class Places:
         return f"line {next(islice(self.lines(), row, None))}, field {self.field(column) + 1}"
 
     def changes(self, new: Replacement) -> Iterator[tuple[int, dict[int, str]]]:
-        """Each line that changes, with the new text of its fields."""
-        fields = [self.field(column) for column in np.flatnonzero(new.masks[1]).tolist()]
-        for line, values in zip(self.lines(), new.changes(), strict=True):
-            if values is not None:
-                yield line, dict(zip(fields, spelled(values).decode().split(","), strict=True))
+        """Each line that changes, with the new text of its fields that do."""
+        columns = new.masks[1]
+        fields = np.array([self.field(column) for column in np.flatnonzero(columns).tolist()])
+        for line, values, old in zip(self.lines(), new.changes(), self.matrix, strict=True):
+            if values is None:
+                continue
+            moved = np.abs(values - old[columns]) > _ROUNDING * np.abs(values)
+            if moved.any():
+                texts = spelled(values[moved]).decode().split(",")
+                yield line, dict(zip(fields[moved].tolist(), texts, strict=True))
 
 
 def write_text(source: Path, places: Places, new: Replacement, target: Path) -> Sequence[str]:
@@ -46,7 +55,7 @@ def write_text(source: Path, places: Places, new: Replacement, target: Path) -> 
         encoding = "utf-8-sig" if file.readline(1 << 20).startswith("\ufeff") else "utf-8"
         newline = file.newlines if isinstance(file.newlines, str) else "\n"
     changes = places.changes(new)
-    changed, cells = next(changes)
+    changed, cells = next(changes, (0, {}))
     with target.open("w", encoding=encoding, errors="surrogateescape", newline=newline) as file:
         for number, start, rest in lines(source, "surrogateescape"):
             line = "".join([start, *rest()])

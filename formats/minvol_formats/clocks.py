@@ -1,0 +1,64 @@
+"""What a table's columns of time say: its rate, its breaks, and channels of another rate."""
+
+from collections import Counter
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from minvol.arrays import Array
+from minvol_formats.grid import Grid
+from minvol_formats.non_signals import SECONDS, is_clock, is_ramp
+from minvol_formats.recording import Names
+
+_PAUSE = 10  # steps of the clock
+_SHORTEST_STRETCH = 50  # samples, on average; shorter ones are packets, stamped as they came
+
+
+def timing(
+    grid: Grid, names: Names | None, unwanted: Collection[int]
+) -> tuple[dict[str, Any], dict[int, str]]:
+    """The `rate` and `breaks` of most channels, and the other channels, each with its reason.
+
+    A channel goes by the nearest column of time at its left, or else by the first.
+    """
+    if not names or not (clocks := [i for i, name in enumerate(names) if is_clock(name, "")]):
+        return {}, {}
+    others = ~np.isin(np.arange(len(names)), clocks)
+    times = grid.without(others, np.zeros(grid.shape[1], bool)).load().real
+    found = [_read(values, names[i]) for i, values in zip(clocks, times, strict=True)]
+    wanted = [i for i in range(len(names)) if i not in unwanted]
+    own = {i: found[max(0, int(np.searchsorted(clocks, i)) - 1)] for i in wanted}
+    votes = Counter(own.values())
+    rate, breaks = max(found, key=lambda each: (bool(each[0]), votes[each], each[0] or 0))
+    slower = (i for i, (its, _) in own.items() if its and rate and abs(its / rate - 1) > 1e-3)
+    reason = f"its rate is not {rate or 0:g} Hz"
+    return {"rate": rate, "breaks": breaks}, dict.fromkeys(slower, reason)
+
+
+def _read(times: Array, name: str) -> tuple[float | None, tuple[int, ...]]:
+    """The rate, if the name gives the unit, and where the clock jumps or starts again."""
+    known = np.isfinite(times)
+    if (count := np.count_nonzero(known)) < 4 or not known[:count].all():
+        return None, ()
+    times = times[:count].astype(float)
+    with np.errstate(all="ignore"):
+        steps = np.diff(times) / np.median(np.diff(times))
+    breaks = np.flatnonzero(~((steps > -1) & (steps < _PAUSE))) + 1
+    if (len(breaks) + 1) * _SHORTEST_STRETCH > count:
+        breaks = breaks[:0]
+    unit, longest = SECONDS.fullmatch(name), max(np.split(times, breaks), key=len)
+    rate = _rate(longest / (1000 if unit[1] else 1)) if unit else None
+    return rate, tuple(breaks.tolist())
+
+
+def _rate(seconds: Array) -> float | None:
+    if not is_ramp(seconds):
+        return None
+    span = seconds[-1] - seconds[0]
+    jitter = np.abs(seconds - np.linspace(seconds[0], seconds[-1], len(seconds))).max()
+    rate = float((len(seconds) - 1) / span)
+    if not (0 < rate < np.inf and jitter * rate < 1):  # samples are missing
+        return None
+    is_whole = abs(rate - round(rate)) <= rate * (2 * jitter / span + 1e-9)
+    return float(round(rate)) if is_whole and rate >= 1 else rate

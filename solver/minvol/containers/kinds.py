@@ -1,0 +1,109 @@
+"""What each channel of a recording measures, and which of them the recording is about.
+
+Kinds have the names of MNE's channel types, with `unknown` where nothing tells.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+UNKNOWN = "unknown"
+REFERENCES = ("eog", "ecg")  # these tell which components are artefacts
+
+_BRAIN = re.compile(r"eeg|seeg|ecog|dbs|csd|mag|grad|hb[or]|fnirs_\w+")
+_BODY = ("bio", "emg", "ecg", "eog")  # potentials; `bio` is one that has no better name
+_VOLTAGE = re.compile(r"(?i)(â?[mnuµμ]|micro|milli)?v(olts?)?")
+_TRIGGER = re.compile(
+    r"(?i)(.* )?(status|d?trig(ger)?s?|mark(er)?s?|events?|annotations?|stim?|\$[a-z]+)[ _]?\d*"
+)
+# Whole words of a label. The first that fits counts, so `EEG EKG1-Ref` is an ECG.
+_WORDS = {
+    kind: re.compile(rf"(?i)(?<![a-z])({words})(?![a-z])")
+    for kind, words in {
+        "misc": r"cq|eq|acc(el|elerometer)?[xyz]?|gyro(scope)?[xyz]?|[xyz]_dir|aux|analog|other"
+        r"|ergo?|dc|battery|counter|interpolated|time_?stamp|sync|photic|light|sound|mic|vns|ibi"
+        r"|bursts|suppr|position|body|s[ap]o2|pulse|hr|h\.r|heart ?rate|pleth?|ppg|(et)?co2|bp",
+        "eog": r"[hvlri]{0,2}eog[hvlr]?|[lr]oc|[hv]eo[lru]?|eyes?"
+        r"|^(io|so|lo)\d?$|e[12]-(m[12]|fpz)",
+        "ecg": r"e[ck]g[lr]?",
+        "emg": r"[a-z]?emg|chin|legs?|tib(ial(is)?)?|^[lr]at$|[ds]x1-[ds]x2",
+        "resp": r"resp\w*|thor(ax)?|chest|abdo?|abdomen(?!_\d)|(air)?flow|air|nasal|snor(e|ing)",
+        "gsr": r"gsr|eda",
+        "temperature": r"temp(erature)?",
+        "bio": r"exg|bip",
+        "seeg": r"seeg",
+        "ecog": r"ecog",
+        "eeg": r"eeg",
+    }.items()
+}
+_ELECTRODE = re.compile(r"(Fp|FP|[AFCTP][FCTPOfctpo]|[FCTPO])(\d\d?|[zZ])(?![A-Za-z\d])")
+
+
+def plain_name(label: str) -> str:
+    """A label less what recorders add to it: `EEG FP1-Ref` and `Fp1.` are both `fp1`."""
+    return re.sub(r"^(eeg|e[cmo]g|pol) +(?=\S)|-ref$|\.+$", "", label.strip().casefold())
+
+
+def kinds_of(
+    labels: Sequence[str],
+    units: Sequence[str] | None = None,
+    types: Sequence[str] | None = None,
+    rates: Sequence[float] | None = None,
+) -> tuple[str, ...]:
+    """Each channel's kind. `types` are the file's own, and `units` are as it spells them.
+
+    A stated type holds, except `eeg`, which readers give to whatever has none. A channel that
+    nothing describes goes with the EEG if it was recorded like the EEG.
+    """
+    d = len(labels)
+    units, types, rates = units or [""] * d, types or [""] * d, rates or [0] * d
+    kinds = [
+        (stated not in ("", "eeg") and stated) or _of_label(label) or stated or UNKNOWN
+        for label, stated in zip(labels, types, strict=True)
+    ]
+    is_voltage = [bool(_VOLTAGE.fullmatch(unit)) for unit in units]
+    sites = {
+        i: site[1]
+        for i, label in enumerate(labels)
+        if kinds[i] == UNKNOWN and (is_voltage[i] or not units[i])
+        if (site := _ELECTRODE.match(label.removeprefix("POL ")))
+    }
+    if len(set(sites.values())) > 2 or any(is_voltage[i] for i in sites):  # not a table's C1, C2
+        kinds = ["eeg" if i in sites else kind for i, kind in enumerate(kinds)]
+
+    ways = list(zip(units, rates, strict=True))
+    brain = [i for i in range(d) if _BRAIN.fullmatch(kinds[i])]
+    if len(brain) > 1:
+        labelled = sum(label.startswith("EEG") for label in labels)
+        is_all_said = labelled > kinds.count(UNKNOWN)
+        alike = {} if is_all_said else {ways[i]: kinds[i] for i in brain}
+    elif 2 * sum(bool(_VOLTAGE.fullmatch(unit)) for unit in units) > d:
+        alike = {way: "bio" for way, is_so in zip(ways, is_voltage, strict=True) if is_so}
+    else:
+        return tuple(kinds)
+    return tuple(
+        alike.get(way, "misc") if kind == UNKNOWN else kind
+        for kind, way in zip(kinds, ways, strict=True)
+    )
+
+
+def signal_channels(kinds: Sequence[str], unwanted: Collection[int] = ()) -> list[int]:
+    """The channels to fit, of those that are not `unwanted`.
+
+    They are the brain's; or else, in a recording of the body's potentials, the commonest kind and
+    those of no known kind; or else all but the triggers.
+    """
+    left = {i: kind for i, kind in enumerate(kinds) if i not in unwanted and kind != "stim"}
+    if len(brain := [i for i, kind in left.items() if _BRAIN.fullmatch(kind)]) > 1:
+        return brain
+    counts = Counter(left.values())
+    main = max((UNKNOWN, *_BODY), key=counts.__getitem__)
+    chosen = [i for i, kind in left.items() if kind in (main, "bio", UNKNOWN) or i in brain]
+    is_of_body = any(counts[kind] for kind in _BODY)
+    return chosen if is_of_body and len(chosen) > 1 else list(left)
+
+
+def _of_label(label: str) -> str | None:
+    if _TRIGGER.fullmatch(label):
+        return "stim"
+    return next((kind for kind, words in _WORDS.items() if words.search(label)), None)
