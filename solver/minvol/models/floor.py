@@ -66,13 +66,17 @@ def find_floor(space: Space, samples: int) -> tuple[Floor, int] | None:
     The noise may differ between channels where there are enough of them to tell. Otherwise it
     must be equal.
     """
-    floor, r = Floor.of(space), len(space.whitener)
-    k = max(1, floor.directions_above(samples))
+    r = len(space.whitener)
+    # With few samples the other channels predict a channel's noise too, so all of it is the bound.
+    bound = Floor.of(space) if samples > 10 * r else Floor.at(space, np.ones(space.live.sum()))
+    k = max(1, bound.directions_above(samples))
     while is_identified(r, k):
-        floor = floor.under(k)
-        if (above := floor.directions_above(samples)) <= k:
+        floor = bound.under(k)
+        if (above := floor.directions_above(samples - k)) <= k:
             return floor, k
-        k += (above - k + 1) // 2
+        # Too many atoms would make their own floor, so go on only as far as the widest gap.
+        gaps = np.diff(np.log(floor.shares[k : above + 1]))
+        k += max(1 + int(np.argmax(gaps)), (above - k) // 8)
     spread = space.spread[space.live]
     equal = Floor.at(space, np.maximum(spread.min() / spread, 1e-12) ** 2)
     for k in range(1, r - 1):
