@@ -4,7 +4,7 @@ BIN := .venv/bin
 UV := .venv-lowest/bin/uv pip
 PYTEST := bin/pytest --numprocesses $(JOBS) --dist loadfile --no-loadscope-reorder
 
-.PHONY: serve test test-lowest lint bench
+.PHONY: serve test test-lowest test-image test-install lint bench
 
 serve: .venv/has-base
 	@exec $(BIN)/minvol serve $(ARGS)
@@ -14,6 +14,15 @@ test: .venv/has-dev
 
 test-lowest: .venv-lowest/has-dev
 	NUMBA_CACHE_DIR=$(CURDIR)/.venv-lowest/kernels .venv-lowest/$(PYTEST) $(ARGS)
+
+# It needs root and buildah, and no Docker engine.
+test-image: export BUILDAH_ISOLATION ?= chroot
+test-image: .venv/has-dev
+	buildah build --network host --tag minvol .
+	$(BIN)/pytest tests/release/test_image.py $(ARGS)
+
+test-install: .venv/has-dev
+	$(BIN)/pytest tests/release/test_install.py $(ARGS)
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .

@@ -7,6 +7,7 @@ import pytest
 from tests.support.processes import free_port
 from tests.support.server import Server
 
+collect_ignore = ["release"]  # each of those has a make target of its own
 Server.forks = True
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process compiles the source again
 

@@ -1,4 +1,4 @@
-"""docker-compose.yml, as far as it can be checked without a Docker engine."""
+"""docker-compose.yml, as far as it can be checked without building the image."""
 
 import json
 import shutil
