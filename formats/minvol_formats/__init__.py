@@ -5,7 +5,7 @@ from minvol_formats.filetypes.numpy import npy_grid
 from minvol_formats.filetypes.packed import packed_chunks
 from minvol_formats.first_chunk import check_start
 from minvol_formats.grid import Grid
-from minvol_formats.joining import Part, joined_name, write_joined
+from minvol_formats.joining import Part, for_joined, join, joined_name, read_parts, write_joined
 from minvol_formats.limits import LimitError, Limits
 from minvol_formats.messages import listing, quote
 from minvol_formats.options import FactorizeOptions, FileOptions, as_list
@@ -55,7 +55,9 @@ __all__ = [
     "as_list",
     "as_text",
     "check_start",
+    "for_joined",
     "format_for",
+    "join",
     "joined_name",
     "listing",
     "load",
@@ -66,6 +68,7 @@ __all__ = [
     "packed_chunks",
     "quote",
     "read",
+    "read_parts",
     "read_result",
     "read_whole",
     "recognise",

@@ -1,9 +1,10 @@
 """Several recordings of the same channels as one, with a break between each and the next."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,10 @@ from minvol.arrays import Array
 from minvol_formats.channels import Lookup, places_of
 from minvol_formats.filetypes.packed import packed_chunks
 from minvol_formats.grid import Grid, Tile
+from minvol_formats.limits import Limits
 from minvol_formats.messages import listing, quote
+from minvol_formats.options import FactorizeOptions, FileOptions
+from minvol_formats.reading import read
 from minvol_formats.recording import Ranges, Recording
 
 
@@ -37,8 +41,37 @@ def joined_name(names: Sequence[str]) -> str:
 
 
 def write_joined(parts: Sequence[Part], target: Path) -> None:
-    """As a file for `read` with exclude=none. Its samples count through the parts end to end."""
+    with target.open("wb") as file:
+        file.writelines(packed_chunks(*join(parts)))
+
+
+def read_parts(
+    paths: Sequence[Path], names: Sequence[str], options: Mapping[str, Any]
+) -> list[Part]:
+    """Each of a user's own files, read with those of the options that are for files."""
+    parts, known = [], {*FileOptions.model_fields, "rank"}
+    for path, name in zip(paths, names, strict=True):
+        try:
+            given = {option: options[option] for option in known & options.keys()}
+            found = read(path, FactorizeOptions, given, limits=Limits.for_own_files())
+        except InputError as error:
+            raise InputError(f"{name}: {error}", error.field) from None
+        parts.append(Part(name, found.source, found.grid, **found.beside()))
+    return parts
+
+
+def for_joined(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options for the joined recording. Those for files were spent on its parts."""
+    rest = {name: options[name] for name in options.keys() - FileOptions.model_fields}
+    return rest | {"exclude": "none"}
+
+
+def join(parts: Sequence[Part]) -> tuple[Recording, Grid]:
+    """As `packed_chunks` takes them. Samples count through the parts, end to end."""
     first, orders = parts[0], [_order(part, parts[0]) for part in parts]
+    for one, other in pairwise(part for part in parts if part.about.rate):
+        if abs((rate := one.about.rate or 0) / (its := other.about.rate or 1) - 1) > 1e-4:
+            raise InputError(f"{_misfit(other, one)}: their rates are {its:g} and {rate:g} Hz.")
     starts = [0, *accumulate(part.length for part in parts)][:-1]
     shared = [r for r in first.about.references if all(r in p.about.references for p in parts)]
     placed = list(zip(parts, starts, strict=True))
@@ -50,6 +83,7 @@ def write_joined(parts: Sequence[Part], target: Path) -> None:
     joined = listing(f"{quote(part.name)} from sample {at}" for part, at in placed)
     notes = [f"{part.name}: {note}" for part in parts for note in part.about.notes]
     about = Recording.of(first.about.model_dump()).but(
+        rate=next(filter(None, (part.about.rate for part in parts)), None),
         references=tuple(shared),
         breaks=tuple(breaks[1:]),
         bad_ranges=shifted("bad_ranges"),
@@ -74,14 +108,17 @@ def write_joined(parts: Sequence[Part], target: Path) -> None:
                 yield at, slice(0, d), values.T.astype(dtype)
 
     n = sum(part.X.shape[1] for part in parts)
-    with target.open("wb") as file:
-        file.writelines(packed_chunks(about, Grid((n, d), dtype, tiles, column_major=True)))
+    return about, Grid((n, d), dtype, tiles, column_major=True)
+
+
+def _misfit(part: Part, other: Part) -> str:
+    return f"{quote(part.name)} and {quote(other.name)} cannot share a fit"
 
 
 def _order(part: Part, first: Part) -> list[int]:
     """Where each of the first's channels is in this part, or why the two cannot share a fit."""
     ours, theirs, d = part.about, first.about, first.X.shape[0]
-    start = f"{quote(part.name)} and {quote(first.name)} cannot share a fit"
+    start = _misfit(part, first)
     order: list[int] | None = list(range(d))
     if ours.has_names and theirs.has_names:
         names, wanted = ours.channel_names or (), theirs.channel_names or ()
@@ -99,8 +136,6 @@ def _order(part: Part, first: Part) -> list[int]:
     if order is None or part.X.shape[0] != d:
         raise InputError(f"{start}: they have {part.X.shape[0]} and {d} channels.")
     ours = ours.of_channels(order)
-    if ours.rate and theirs.rate and abs(ours.rate / theirs.rate - 1) > 1e-4:
-        raise InputError(f"{start}: their rates are {ours.rate:g} and {theirs.rate:g} Hz.")
     if ours.units and theirs.units and ours.units != theirs.units:
         raise InputError(f"{start}: their channels have other units.")
     if ours.acquisition != theirs.acquisition:

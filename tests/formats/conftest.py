@@ -19,9 +19,9 @@ def parse(tmp_path):
 def rewrite(parse, tmp_path):
     """Reads a file, and returns the path and the notes of its copy with `function(X)` for X."""
 
-    def rewrite(content, function, format=None, **options):
+    def rewrite(content, function, format=None, history="", **options):
         target = tmp_path / "answer"
-        written = write_back(parse(content, **options), function, target, format)
+        written = write_back(parse(content, **options), function, target, format, history=history)
         return target.replace(target.with_suffix(written.suffix)), " ".join(written.notes)
 
     return rewrite

@@ -86,3 +86,37 @@ def test_real_files_agree_with_scipy(rewrite, path):
         truth = truth / half - (truth.dtype.kind == "u")
     assert_array_equal(load(path), truth)
     assert rewrite(path.read_bytes(), lambda X: X)[0].read_bytes() == path.read_bytes()
+
+
+def test_a_flac_keeps_every_tag_and_picture(rewrite):
+    def counted(text):
+        return struct.pack("<I", len(text)) + text
+
+    tags = [b"TITLE=Rain", "MICROPHONE=Røde".encode(), b"REPLAYGAIN_TRACK_PEAK=0.7"]
+    comments = counted(b"recorder") + struct.pack("<I", 3) + b"".join(map(counted, tags))
+    picture = struct.pack(">II9s6I", 3, 9, b"image/png", 0, 1, 1, 8, 0, 4) + b"\x89PNG"
+    blocks = b"".join(
+        bytes([k]) + len(b).to_bytes(3) + b for k, b in ((4, comments), (134, picture))
+    )
+    plain = sound("FLAC")
+    content = plain[:42] + blocks + plain[46 + int.from_bytes(plain[43:46]) :]
+    path, _ = rewrite(content, lambda X: -X, history="removed 0")
+    assert_array_equal(soundfile.read(path)[0].T, -X)
+    kept = [each in path.read_bytes() for each in (*tags, picture, b"HISTORY=removed 0")]
+    assert kept == [True, True, False, True, True]
+    with soundfile.SoundFile(path) as found:
+        assert found.title == "Rain"
+
+
+@pytest.mark.parametrize("coding", [("WAV", "FLOAT"), ("RF64", "PCM_24"), ("OGG", "VORBIS")])
+def test_sound_says_what_was_removed_and_forgets_its_peaks(rewrite, coding):
+    path, _ = rewrite(sound(*coding), lambda X: X / 2, history="removed 0")
+    with soundfile.SoundFile(path) as found:
+        assert (found.comment, found.frames) == ("removed 0", 500)
+    assert b"PEAK" not in path.read_bytes()
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_is_an_error():
+    with pytest.raises(OSError, match="No space"):
+        write_signals(X, Path("/dev/full"), "wav", 8000)

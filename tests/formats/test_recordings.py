@@ -1,8 +1,9 @@
 """EEG and MEG recordings, judged by what edfio and MNE write and read."""
 
-import sys
+import os
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Thread
 
 import edfio
 import mne
@@ -23,18 +24,23 @@ TRIGGER = np.where(np.arange(400) % 90 == 5, 3.0, 0)
 NAMES = ("Fp1", "Cz", "Oz")
 REAL = sorted((Path(__file__).resolve().parents[3] / "shared" / "recordings").glob("mne_*"))
 
-_opened = []
-sys.addaudithook(lambda event, details: event == "open" and _opened and _opened.append(details[0]))
-
 
 @contextmanager
-def never_opening(name):
-    _opened.append(None)
-    try:
-        yield
-        assert not [path for path in _opened if name in str(path)]
-    finally:
-        _opened.clear()
+def never_opening(path):
+    """The file is a pipe meanwhile, which tells of any reader, be it Python or a library in C."""
+    content, readers = path.read_bytes(), []
+    path.unlink()
+    os.mkfifo(path)
+    waiting = Thread(target=lambda: readers.append(path.open("wb").close()), daemon=True)
+    waiting.start()
+    yield
+    waiting.join(0.05)
+    was_opened = bool(readers)
+    if not was_opened:
+        path.read_bytes()
+    path.unlink()
+    path.write_bytes(content)
+    assert not was_opened
 
 
 @pytest.fixture(autouse=True)
@@ -118,16 +124,24 @@ def test_edf_widens_a_range_rather_than_clip(rewrite, kind):
 
 
 @pytest.mark.parametrize(
-    ("rate", "n", "scale"),
-    [(160, 401, 1e-13), (256, 512, 1e9), (256, 401, 1), (44_100, 1000, 1e-3), (600.615, 300, 30)],
+    ("rate", "n", "scale", "padding"),
+    [
+        (160, 401, 1e-13, 0),
+        (256, 512, 1e9, 0),
+        (256, 401, 1, 3),
+        (44_100, 1000, 1e-3, 323),
+        (600.615, 300, 30, 252),
+    ],
 )
-def test_signals_as_edf(tmp_path, rate, n, scale):
+def test_signals_as_edf(tmp_path, rate, n, scale, padding):
     S = scale * RANDOM.laplace(size=(3, n)) * [[1], [0], [1]]
     notes = write_signals(S, tmp_path / "S.edf", "edf", rate, ["a", "b", "c"]).notes
     found = mne.io.read_raw_edf(tmp_path / "S.edf")
     assert found.info["sfreq"] == pytest.approx(rate, rel=1e-7)
     assert_allclose(found.get_data()[[0, 2], :n], S[[0, 2]], atol=scale * 2e-4)
-    assert (found.n_times > n) == ("Repeated the last sample" in " ".join(notes))
+    assert_allclose(found.get_data()[1], 0, atol=2e-5)
+    assert found.n_times == n + padding
+    assert ("Repeated the last sample" in " ".join(notes)) == bool(padding)
 
 
 def test_fif_gives_its_good_data_channels(parse, tmp_path):
@@ -159,7 +173,7 @@ def test_a_split_fif_is_for_the_command_alone(parse, tmp_path, monkeypatch):
     monkeypatch.setattr(grid, "TILE_ENTRIES", 1 << 19)
     long = np.tile(VOLTS, 120)
     first, second = raw(long).save(tmp_path / "b_raw.fif", split_size="2MB", buffer_size_sec=20)
-    with never_opening(second.name), pytest.raises(InputError, match="another file"):
+    with never_opening(second), pytest.raises(InputError, match="another file"):
         parse(first.read_bytes())
     assert_allclose(load(first), long, rtol=1e-6)
 
@@ -184,7 +198,7 @@ def test_eeglabs_epochs_are_joined(parse):
 @pytest.mark.parametrize("nested", [False, True])
 def test_a_set_with_an_fdt_is_for_the_command_alone(parse, tmp_path, nested):
     (VOLTS.T * 1e6).astype("<f4").tofile(tmp_path / "samples.fdt")
-    with never_opening("samples.fdt"), pytest.raises(InputError, match="another file"):
+    with never_opening(tmp_path / "samples.fdt"), pytest.raises(InputError, match="another file"):
         parse(eeglab(str(tmp_path / "samples.fdt"), nested))
     assert_allclose(load(tmp_path / "upload"), VOLTS, rtol=1e-6)
 
@@ -200,7 +214,10 @@ def test_brainvision_is_for_the_command_alone(parse, tmp_path):
     )
     (tmp_path / "a.vhdr").write_text(header)
     assert_allclose(load(tmp_path / "a.vhdr"), VOLTS, rtol=1e-6)
-    with never_opening("a.eeg"), pytest.raises(InputError, match=r"BrainVision.*command"):
+    with (
+        never_opening(tmp_path / "a.eeg"),
+        pytest.raises(InputError, match=r"BrainVision.*command"),
+    ):
         parse(header)
 
 
@@ -229,5 +246,11 @@ def test_real_recordings_agree_with_mne(parse, rewrite, path):
     assert not {"Status", "DIG DTRIG", "UPPT001", "BG1-2908"} & set(names)
     expected = truth.get_data(names)
     assert_allclose(reading.matrix(), expected, atol=1e-7 * np.abs(expected).max())
-    again = mne.io.read_raw(rewrite(path.read_bytes(), lambda X: X)[0])
-    assert_allclose(again.get_data(), truth.get_data(), rtol=1e-6, atol=1e-4 * abs(expected).max())
+    levels, others = expected.mean(axis=1, keepdims=True), sorted({*truth.ch_names} - {*names})
+    again = mne.io.read_raw(rewrite(path.read_bytes(), lambda X: 2 * levels - X)[0])
+    assert np.std(again.get_data(names) - (2 * levels - expected)) < 0.02 * np.std(
+        expected - levels
+    )
+    assert again.ch_names == truth.ch_names
+    for name in others:
+        assert_allclose(again.get_data([name]), truth.get_data([name]), rtol=1e-7)

@@ -3,9 +3,11 @@
 import json
 import tracemalloc
 import zipfile
+from functools import reduce
 
 import edfio
 import h5py
+import mne
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -15,7 +17,7 @@ from scipy.io import loadmat, wavfile
 
 from minvol import InputError, Model
 from minvol_formats import FileOptions, apply, grid, read, write_back
-from tests.formats.writers import mat, mat73_matrix, npy, saved
+from tests.formats.writers import edf_plus, mat, mat73_matrix, npy, saved
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.standard_normal((3, 30)).round(4)
@@ -190,3 +192,50 @@ def test_a_function_of_frames_gets_them_whole(parse, tmp_path, monkeypatch):
     write_back(reading, smoothed, tmp_path / "answer.npy", frame=4)
     long[np.ix_([0, 2], ~np.isnan(long[2]))] = smoothed(reading.matrix())
     assert_array_equal(np.load(tmp_path / "answer.npy"), long)
+
+
+def test_a_cell_whose_value_stays_keeps_its_spelling(rewrite):
+    text = "a,b\n1.50,2e0\n-0.250,+3\n007,4.10\n"
+    path, _ = rewrite(text, lambda X: X + (X == 3))
+    assert path.read_text() == text.replace("+3", "4.0")
+
+
+def test_a_workbooks_formulas_are_whole_and_have_no_old_results(run, tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["x", "y", "z", "other", "twice"], *([*x, 0.5, 7] for x in X.T)]:
+        book.active.append(row)
+    book.save(tmp_path / "plain.xlsx")
+    # As Excel saves a formula that was filled down: one text for the cells, each with its result.
+    changes = {
+        b'<c r="A2" t="n">': b'<c r="A2"><f t="shared" ref="A2:E2" si="0">2*A3</f>',
+        b'<c r="E2" t="n">': b'<c r="E2"><f t="shared" si="0"/>',
+        b"<v>0.5</v>": b"<v>0.30000000000000004</v>",
+        b"openxmlformats-officedocument.spreadsheetml.sheet.": b"ms-excel.sheet.macroEnabled.",
+    }
+    with (
+        zipfile.ZipFile(tmp_path / "plain.xlsx") as old,
+        zipfile.ZipFile(tmp_path / "b", "w") as new,
+    ):
+        for name in old.namelist():
+            new.writestr(
+                name, reduce(lambda xml, pair: xml.replace(*pair), changes.items(), old.read(name))
+            )
+        new.writestr("xl/vbaProject.bin", b"macros")
+    path = run((tmp_path / "b").read_bytes())
+    assert (path.suffix, zipfile.ZipFile(path).read("xl/vbaProject.bin")) == (".xlsm", b"macros")
+    found, results = (openpyxl.load_workbook(path, data_only=only) for only in (False, True))
+    assert [cell.value for cell in found.active[2]][3:] == [0.1 + 0.2, "=2*E3"]
+    assert results.active["E2"].value is None
+    assert_allclose(np.array(list(results.active.values)[1:])[:, :3].astype(float).T, CLEANED)
+    assert found.properties.description == "minvol: removed components 1"
+
+
+@pytest.mark.filterwarnings("ignore:This filename")
+def test_a_recording_says_what_was_removed(run, tmp_path):
+    content = edf_plus(np.vstack([X, X[:1]]), ["x", "y", "z", "ECG"], [0])
+    said = [signal.prefiltering for signal in edfio.read_edf(run(content)).signals]
+    assert said == ["HP:0.1Hz minvol: removed components 1"] * 3 + ["HP:0.1Hz"]
+    assert mne.io.read_raw(run(content)).info["highpass"] == 0.1
+    raw = mne.io.RawArray(X, mne.create_info(["x", "y", "z"], 10, "eeg"))
+    info = mne.io.read_info(run(raw.save(tmp_path / "a_raw.fif")[0].read_bytes()))
+    assert info["description"] == "minvol: removed components 1"

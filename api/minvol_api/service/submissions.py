@@ -17,7 +17,7 @@ from minvol_api.service.converting import join_stored
 from minvol_api.service.intake import is_quick
 from minvol_api.service.service import Input, Service
 from minvol_api.service.stacks import admit_stack
-from minvol_formats import FileOptions, Recording, as_list, joined_name, settled
+from minvol_formats import FileOptions, Recording, as_list, for_joined, joined_name, settled
 from minvol_jobs.auth.keys import User
 from minvol_jobs.errors import NoSuchJob, WrongState
 from minvol_jobs.job import ORIGINAL, Job, NewJob
@@ -96,7 +96,7 @@ async def _submit_together(
         size = reserve(sum(matrix.size for matrix in matrices)) + cost.result_bytes
         await run_in_threadpool(service.records.check_room, user, retry_key, size)
         await service.parsing.run(user.name, partial(join_stored, service.settings, parts, path))
-        read = partial(admission.read_matrix, path, {**arguments, "exclude": "none"})
+        read = partial(admission.read_matrix, path, for_joined(arguments))
         upload = await service.parsing.run(user.name, read)
         return await _queue(service, user, kind, upload, path, joined_name(names), retry_key)
 

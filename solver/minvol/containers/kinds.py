@@ -36,7 +36,7 @@ _WORDS = {
         "eeg": r"eeg",
     }.items()
 }
-_ELECTRODE = re.compile(r"(Fp|FP|[AFCTP][FCTPOfctpo]|[FCTPO])(\d\d?|[zZ])(?![A-Za-z\d])")
+_ELECTRODE = re.compile(r"(?=[A-Z])(?i:(fp|af|f[ct]|[ct]p|po|[fctpo])(?:\d\d?|(z))(?![a-z\d]))")
 
 
 def plain_name(label: str) -> str:
@@ -63,12 +63,14 @@ def kinds_of(
     ]
     is_voltage = [bool(_VOLTAGE.fullmatch(unit)) for unit in units]
     sites = {
-        i: site[1]
+        i: site
         for i, label in enumerate(labels)
         if kinds[i] == UNKNOWN and (is_voltage[i] or not units[i])
         if (site := _ELECTRODE.match(label.removeprefix("POL ")))
     }
-    if len(set(sites.values())) > 2 or any(is_voltage[i] for i in sites):  # not a table's C1, C2
+    # A table's P1, T1 and F1 are no electrodes: without a unit, it takes more letters than those.
+    letters = {part.lower() for site in sites.values() for part in site.groups() if part}
+    if len("".join(letters)) > 3 or any(is_voltage[i] for i in sites):
         kinds = ["eeg" if i in sites else kind for i, kind in enumerate(kinds)]
 
     ways = list(zip(units, rates, strict=True))
