@@ -22,6 +22,8 @@ from minvol_formats.recording import Recording, Source
 from minvol_formats.rewriting import ORIGINAL, Written, write_array, write_back, write_signals
 from minvol_formats.table import Channels
 
+_Word = Annotated[str, Field(max_length=20, examples=["eye"])]  # the fit says if it is an origin
+
 
 def _whole_numbers(value: Any) -> Any:
     items = as_list(value)
@@ -51,8 +53,9 @@ class TransformOptions(FileOptions):
 class RemoveOptions(TransformOptions):
     """How to read the new samples, and what to take out of them."""
 
-    components: Annotated[list[StrictInt], BeforeValidator(_whole_numbers)] = Field(
-        description="The components to take out, by number from 0, separated by commas."
+    components: Annotated[list[StrictInt | _Word], BeforeValidator(_whole_numbers)] = Field(
+        description="The components to take out, separated by commas: numbers from 0, origins "
+        "such as eye, or none."
     )
 
     @model_validator(mode="before")
@@ -118,7 +121,7 @@ def apply(
     options, source = reading.options, reading.source
     by_name = source.has_names and options.match == "names"
     order = _places(source.channel_names if by_name else None, channels)
-    method = partial(getattr(model, operation), **_keywords(options))
+    method = partial(getattr(model, operation), **_keywords(options, model))
     rate, frame = options.rate or model.rate, model.frame
 
     def in_fits_order(samples: Array) -> Array:
@@ -131,7 +134,7 @@ def apply(
     if operation in ("remove", "denoise"):
         is_recording = reading.table.about.rate or reading.format.name == "xlsx"
         form = options.format or (ORIGINAL if is_recording and reading.table.write else "npy")
-        done = f"minvol: {history or _history(options)}"
+        done = f"minvol: {history or _history(options, model)}"
         written = write_back(
             reading, in_files_order, target, form, rate, options.labels, frame, done
         )
@@ -145,6 +148,8 @@ def apply(
         written = write_array(sources, target, options.format or "npy")
     notes = source.notes if written.holds == "X" else tuple(_unchanged(reading, written))
     notes += written.notes
+    if isinstance(options, RemoveOptions) and any(isinstance(c, str) for c in options.components):
+        notes += (f"{_history(options, model).capitalize()}.",)
     others, is_same = reading.table.companions, written.holds == "file"
     return Applied(written.suffix, written.media_type, notes, source, others, is_same)
 
@@ -164,15 +169,20 @@ def _unchanged(reading: Reading[Any], written: Written) -> Iterator[str]:
         yield f"Kept {plural(int(count), 'sample')} with missing values unchanged."
 
 
-def _history(options: TransformOptions) -> str:
+def _history(options: TransformOptions, model: Model) -> str:
     if isinstance(options, RemoveOptions):
-        return f"removed components {','.join(map(str, options.components))}"
+        numbers = ",".join(map(str, _removed(options, model)))
+        return f"removed components {numbers}" if numbers else "removed nothing"
     return "removed sensor noise"
 
 
-def _keywords(options: TransformOptions) -> dict[str, Any]:
+def _removed(options: RemoveOptions, model: Model) -> list[int]:
+    return model.check_components(each for each in options.components if each != "none")
+
+
+def _keywords(options: TransformOptions, model: Model) -> dict[str, Any]:
     if isinstance(options, RemoveOptions):
-        return {"components": options.components}
+        return {"components": _removed(options, model)}
     if isinstance(options, NoiseOptions) and options.noise is not None:
         return {"noise": np.squeeze(options.noise)}
     return {}

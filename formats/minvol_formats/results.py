@@ -29,7 +29,8 @@ FORMAT_VERSION = 3
 
 def versions() -> dict[str, str]:
     """Of the software on which an answer depends."""
-    libraries = {name: version(name) for name in ("minvol", "numpy", "scipy", "numba")}
+    names = "minvol", "numpy", "scipy", "numba", "mne-icalabel", "onnxruntime"
+    libraries = {name: version(name) for name in names}
     return {**libraries, "python": platform.python_version()}
 
 

@@ -1,15 +1,19 @@
 """What `factorize` returns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from minvol.arrays import Array
+from minvol.containers.sensors import Sensors
 from minvol.diagnostics.report import Diagnostics
 from minvol.model import Model
+from minvol.options import Options
 from minvol.origins.choice import labels_of
+from minvol.origins.labelling import label
+from minvol.prepare.columns import Columns
 from minvol.progress import Criterion as Criterion
 from minvol.progress import Status as Status
 from minvol.progress import Trace as Trace
@@ -47,6 +51,20 @@ class Factorization(Model):
         verdict = f", verdict={self.diagnostics.verdict}" if self.diagnostics else ""
         (d, k), n = self.A.shape, self.S.shape[1]
         return f"Factorization(d={d}, k={k}, n={n}, status={self.status}{verdict})"
+
+    def labelled(self, X: Columns, S: Columns, options: Options, sensors: Sensors) -> Self:
+        """With the components' origins in its diagnostics, if X is a recording that can tell."""
+        if not self.diagnostics:
+            return self
+        labels = label(self.A, X, S, self.channel_names, sensors, self.left_out, options)
+        if not labels:
+            return self
+        components = tuple(
+            each.model_copy(update={"origin": origin, "origin_probability": probability})
+            for each, (origin, probability) in zip(self.diagnostics.components, labels, strict=True)
+        )
+        diagnostics = self.diagnostics.model_copy(update={"components": components})
+        return replace(self, diagnostics=diagnostics)
 
     def describe(self) -> dict[str, Any]:
         """Everything but the arrays, ready for JSON."""

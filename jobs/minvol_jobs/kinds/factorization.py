@@ -4,13 +4,15 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from math import sin
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 import minvol
 from minvol.arrays import Array, Matrix, Vector
+from minvol.containers import Unpacked
+from minvol.containers.sensors import Sensors
 from minvol.diagnostics.report import Diagnostics
 from minvol.prepare.columns import ArrayColumns, Columns
 from minvol.progress import OnProgress, Progress
@@ -92,15 +94,18 @@ class Fitting:
             given["init"] = work.resume_from["A"]
         about = Recording.of(work.input)
         names, given = about.channel_names, given | about.for_solver(options, X.shape[1])
+        places = np.array([each or [np.nan] * 3 for each in about.positions or ()])
+        beside = work.arrays.get("references"), [each.kind for each in about.references]
+        sensors = Sensors(about.kinds, places if len(places) else None, *beside)
         on_progress, sources = _advancing(work.on_progress), None
         if _held_bytes(options, Size(len(X), X.shape[1], X.dtype)) or not work.may_stream:
-            fit = minvol.factorize(X, **given, on_progress=on_progress, channel_names=names)
+            known: Any = Unpacked(X, sensors=lambda: sensors)
+            fit = minvol.factorize(known, **given, on_progress=on_progress, channel_names=names)
         else:
             settled = minvol.Options.parse(**given)
             fit, sources = fit_in_blocks(ArrayColumns(X), settled, on_progress, names)
-        if places := about.positions:
-            fit = replace(fit, positions=np.array([place or [np.nan] * 3 for place in places]))
-        fit = replace(fit, left_out=about.in_file(fit.left_out))
+            fit = fit.labelled(ArrayColumns(X), sources, settled, sensors)
+        fit = replace(fit, positions=sensors.positions, left_out=about.in_file(fit.left_out))
         arrays, streamed = fit.arrays(), {}
         if sources is not None:
             streamed["S"] = _as_grid(sources)

@@ -9,6 +9,8 @@ import numpy as np
 from mne.preprocessing import ICA
 
 from minvol.arrays import Array
+from minvol.containers.kinds import REFERENCES, kinds_of
+from minvol.containers.sensors import Sensors
 from minvol.containers.unpacked import Unpacked, from_trials, list_names, match_channels
 from minvol.errors import InputError
 
@@ -53,7 +55,21 @@ def unpack_recording(recording: Any, wanted: Sequence[str] | None) -> Unpacked:
         (note,) if others else (),
         as_channels,
         as_sources,
+        lambda: _sensors(recording, picks),
     )
+
+
+def _sensors(recording: Any, picks: list[int]) -> Sensors:
+    info = recording.info
+    kinds = np.array(kinds_of(info.ch_names, types=info.get_channel_types()))
+    is_reference = np.isin(kinds, REFERENCES) & ~np.isin(info.ch_names, info["bads"])
+    beside, references = np.setdiff1d(np.flatnonzero(is_reference), picks), None
+    if len(beside):
+        with mne.use_log_level(_QUIET):
+            data = recording.get_data(beside)
+        references = data if data.ndim == 2 else np.hstack(data)
+    places = sensor_positions(info)[picks]
+    return Sensors(kinds[picks].tolist(), places, references, kinds[beside].tolist())
 
 
 def sensor_positions(info: Any) -> Array:

@@ -91,6 +91,7 @@ def joined(parts: Sequence[Unpacked]) -> Unpacked:
         notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
         as_channels=lambda values: [part.as_channels(own) for part, own in apart(values)],
         as_sources=lambda values: [part.as_sources(own) for part, own in apart(values)],
+        sensors=lambda: Sensors.joined([part.sensors() for part in parts]),
     )
 
 
