@@ -79,6 +79,12 @@ class ResultMethods:
         path = f"{job_path(job)}/plots/{quote(f'{name}.{format}', safe='')}"
         return self._connection.request("GET", path, httpx.Response.read, params=as_fields(options))
 
+    def report(self, job: Job | str) -> str:
+        """The job's report, as the text of one HTML file."""
+        return self._connection.request(
+            "GET", f"{job_path(job)}/report", httpx.Response.read
+        ).decode()
+
     def apply(
         self,
         job: Job | str,

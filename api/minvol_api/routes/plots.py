@@ -16,8 +16,8 @@ from minvol_plots import MEDIA_TYPES, Format, Name, PlotOptions, render
 
 router = APIRouter(tags=["results"])
 
-# An SVG opened by itself is a document, which must be able to run nothing.
-_INERT = {"Content-Security-Policy": "default-src 'none'; img-src data:; style-src 'unsafe-inline'"}
+# A report, or an SVG opened by itself, is a document, which must be able to run nothing.
+INERT = {"Content-Security-Policy": "default-src 'none'; img-src data:; style-src 'unsafe-inline'"}
 
 
 @router.get(
@@ -49,4 +49,4 @@ async def get_plot(
         draw = partial(draw_stored, service.settings, job, plot, format, given)
     async with while_connected(request):
         picture = await service.plotting.run(request.state.user, draw)
-    return Response(picture, headers=_INERT, media_type=MEDIA_TYPES[format])
+    return Response(picture, headers=INERT, media_type=MEDIA_TYPES[format])

@@ -1,6 +1,8 @@
 """Drawing a plot of a stored result, in a helper process."""
 
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -22,16 +24,25 @@ _LONGEST_HEADER = 4096
 
 
 def draw_stored(settings: Settings, job: Job, name: Name, format: Format, options: Json) -> bytes:
+    with stored_result(settings, job, whole_S=name == "sources") as (drawable, _, X):
+        return render(drawable, name, format, X=X, **options)
+
+
+@contextmanager
+def stored_result(
+    settings: Settings, job: Job, whole_S: bool = False
+) -> Iterator[tuple[Any, Json, Any]]:
+    """What a job's plots are drawn from, its description, and its X if it has one."""
     store = open_store(settings)
     long = {key: StoredMatrix(store, job.files[key]) for key in _LONG if key in job.files}
     small = [RESULT, *(key for key in job.array_names if key not in long)]
     try:
         arrays: dict[str, Any] = store.read_parts({key: job.files[key] for key in small})
         arrays |= long
-        if name == "sources":  # which reads all of it
+        if whole_S:
             arrays["S"] = store.read_array(job.files["S"])
-        drawable = KINDS[job.kind].drawable(orjson.loads(arrays.pop(RESULT)), arrays)
-        return render(drawable, name, format, X=arrays.get("X"), **options)
+        description = orjson.loads(arrays.pop(RESULT))
+        yield KINDS[job.kind].drawable(description, arrays), description, arrays.get("X")
     except FileNotFoundError:  # deleted meanwhile
         raise NoSuchJob from None
 

@@ -1,0 +1,103 @@
+"""The report's HTML, from the page's templates, style and plots. A command loads this too."""
+
+from base64 import b64encode
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from minvol import Factorization
+from minvol.origins.choice import STRONG
+from minvol_api.page import wording
+from minvol_api.page.report.findings import Findings, by_origin
+from minvol_plots import Name, render, words
+
+SIGNATURE = '<meta name="generator" content="minvol">'
+
+_PAGE = "minvol_api.page"
+_MOST_KEPT = 6  # cards of components that stay
+_SECONDS = 15  # of before and after
+_DRIFT = 1  # Hz, below which an EEG is not shown
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader(_PAGE),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.globals |= {"wording": wording, "words": words, "by_origin": by_origin}
+_templates.filters |= {"percent": wording.percent}
+
+
+@dataclass(frozen=True)
+class Part:
+    """One recording of a report."""
+
+    name: str
+    findings: Findings
+    body: str = ""  # what `body_of` gave
+    choice: str | None = None  # what was to be removed, where that is not the usual
+    command: str | None = None  # that overrules the choice
+
+
+def body_of(fit: Factorization, findings: Findings, X: Any = None, is_done: bool = True) -> str:
+    """A recording's pictures and notes. `is_done` is false where a removal is only suggested."""
+    removed = [each.component for each in findings.removed]
+    kept = [each.component for each in findings.doubtful]
+    if findings.state == "unknown":
+        kept = list(range(fit.A.shape[1]))
+    is_eeg = any(origin for origin, _ in fit.origins)
+    highpass = fit.highpass or (_DRIFT if is_eeg else None)
+    return _templates.get_template("report_recording.html").render(
+        fit=fit,
+        findings=findings,
+        removed=removed,
+        kept=kept[:_MOST_KEPT],
+        not_shown=kept[_MOST_KEPT:],
+        is_done=is_done,
+        window=_eventful(fit, removed[0]) if removed else {},
+        picture=partial(_picture, fit, X=X, highpass=highpass),
+    )
+
+
+def document(title: str, parts: Sequence[Part], is_done: bool = True) -> str:
+    """The whole file, with the recordings that need a look first."""
+    return _templates.get_template("report.html").render(
+        title=title,
+        parts=sorted(parts, key=lambda part: (part.findings.urgency, part.name)),
+        is_done=is_done,
+        strong=STRONG,
+        signature=SIGNATURE,
+        style=(files(_PAGE) / "static" / "page.css").read_text(encoding="utf-8"),
+        methods=_methods(parts),
+    )
+
+
+def _picture(fit: Factorization, name: Name, **options: Any) -> str:
+    return f"data:image/png;base64,{b64encode(render(fit, name, **options)).decode()}"
+
+
+def _eventful(fit: Factorization, j: int) -> dict[str, float]:
+    """A few seconds in which source j does much, but not the most: that may be an accident."""
+    if not fit.rate or (n := fit.S.shape[1]) < 2 * (length := round(_SECONDS * fit.rate)):
+        return {}
+    starts = np.linspace(0, n - length, min(n // length, 20)).astype(int)
+    sizes = [np.std(fit.S[j, start : start + length]) for start in starts]
+    start = starts[np.argsort(sizes)[3 * len(starts) // 4]] // fit.rate
+    return {"start": start, "stop": start + _SECONDS}
+
+
+def _methods(parts: Sequence[Part]) -> dict[tuple[str, str], list[str]]:
+    """The recordings' names, by their options and versions."""
+    methods: dict[tuple[str, str], list[str]] = {}
+    for part in parts:
+        options = part.findings.options | ({"remove": part.choice} if part.choice else {})
+        if versions := part.findings.versions:
+            said = (", ".join(f"{k} {v}" for k, v in each.items()) for each in (options, versions))
+            methods.setdefault((next(said), next(said)), []).append(part.name)
+    return methods
