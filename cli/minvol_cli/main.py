@@ -13,6 +13,7 @@ from typer.core import TyperGroup
 # Each command's Typer app is imported only when it is asked for, because the solver and the
 # server take a second to load.
 _COMMANDS = {
+    "clean": "minvol_cli.clean.command",
     "factorize": "minvol_cli.factorize",
     "batch": "minvol_cli.each",
     "remove": "minvol_cli.apply:remove",

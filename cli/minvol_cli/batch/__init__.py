@@ -32,36 +32,40 @@ class Batch:
         folder.mkdir(parents=True, exist_ok=True)
         rows: dict[Path, Row] = {}
         try:
-            self._solve(tasks, rows)
+            solve_all(tasks, rows, self.url, self.workers, self.again)
         finally:  # what was done before an interruption or an outage is worth telling too
             print_summary([rows[task.file] for task in tasks if task.file in rows], folder, as_json)
         return exit_code(rows.values(), require)
 
-    def _solve(self, tasks: list[Task], rows: dict[Path, Row]) -> None:
-        with progress_bar() as show:
 
-            def report(under_way: float) -> None:
-                show(f"{len(rows)} of {len(tasks)} files", (len(rows) + under_way) / len(tasks))
+def solve_all(
+    tasks: list[Task], rows: dict[Path, Row], url: str | None, workers: int | None, again: bool
+) -> None:
+    """Give each task its row in `rows`, which keeps those that ended if this is interrupted."""
+    with progress_bar() as show:
 
-            waiting = []
-            for task in tasks:
-                report(0)
-                try:
-                    identified = task.identified()
-                    if row := identified.earlier_row(self.again):
-                        rows[task.file] = row
-                    else:
-                        waiting.append(identified)
-                except EXPECTED_ERRORS as error:
-                    rows[task.file] = Row.failed(task.file, error)
-            if self.url:
-                from minvol_cli.batch.server import run_on_server
+        def report(under_way: float) -> None:
+            show(f"{len(rows)} of {len(tasks)} files", (len(rows) + under_way) / len(tasks))
 
-                finished = run_on_server(self.url, waiting, self.again, report)
-            else:
-                from minvol_cli.batch.processes import run_here  # which loads the solver
+        waiting = []
+        for task in tasks:
+            report(0)
+            try:
+                identified = task.identified()
+                if row := identified.earlier_row(again):
+                    rows[task.file] = row
+                else:
+                    waiting.append(identified)
+            except EXPECTED_ERRORS as error:
+                rows[task.file] = Row.failed(task.file, error)
+        if url:
+            from minvol_cli.batch.server import run_on_server
 
-                finished = run_here(waiting, self.workers, report)
-            with closing(finished):
-                for row in finished:
-                    rows[row.file] = row
+            finished = run_on_server(url, waiting, again, report)
+        else:
+            from minvol_cli.batch.processes import run_here  # which loads the solver
+
+            finished = run_here(waiting, workers, report)
+        with closing(finished):
+            for row in finished:
+                rows[row.file] = row

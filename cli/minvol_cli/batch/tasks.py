@@ -92,9 +92,8 @@ def plan(files: list[Path], folders: Outputs, format: str, arguments: Arguments)
     """A task for each distinct file, named so that no two share a fit."""
     if STDIN in files:
         raise InputError("Standard input goes by itself, with -o FILE.npz or -o FILE.mat.")
-    files = list({file.resolve(): file for file in reversed(files)}.values())[::-1]
-    tasks = []
-    for file, name in zip(files, _names(files), strict=True):
+    files, tasks = distinct(files), []
+    for file, name in zip(files, names_of(files), strict=True):
         assert folders.result
         result = folders.result / f"{name}.{format}"
         plots, sources = (each and each / name for each in (folders.plots, folders.sources))
@@ -104,7 +103,11 @@ def plan(files: list[Path], folders: Outputs, format: str, arguments: Arguments)
     return tasks
 
 
-def _names(files: list[Path]) -> list[str]:
+def distinct(files: list[Path]) -> list[Path]:
+    return list({file.resolve(): file for file in reversed(files)}.values())[::-1]
+
+
+def names_of(files: list[Path]) -> list[str]:
     """Each file's stem or, where stems collide, as much more of its path as tells them apart."""
     paths = [Path(os.path.abspath(file)) for file in files]  # noqa: PTH100 - links keep their names
     top = Path(os.path.commonpath([path.parent for path in paths]))

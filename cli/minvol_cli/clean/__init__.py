@@ -1,0 +1,1 @@
+"""`minvol clean`: the artefacts out of every recording of a study, with one report."""
