@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-import numpy as np
 import typer
 
 import minvol
@@ -14,7 +13,7 @@ from minvol import Factorization, InputError, Model
 from minvol.arrays import Array
 from minvol_cli.files import as_regular_file, check_new_folder, replacing, spare
 from minvol_cli.terminal import ShowProgress
-from minvol_formats import FactorizeOptions, Grid, Limits, read, result_chunks, write_signals
+from minvol_formats import FactorizeOptions, Grid, Limits, read, result_chunks, write_sound
 from minvol_jobs.kinds.base import Work
 from minvol_jobs.kinds.factorization import KIND
 from minvol_jobs.metadata import Metadata
@@ -126,6 +125,5 @@ def _write_sounds(fit: Factorization, folder: Path) -> None:
         )
     folder.mkdir(parents=True, exist_ok=True)
     for j, source in enumerate(fit.S):
-        scaled = source / (1.1 * np.abs(source).max() or 1)
         with replacing(folder / f"source_{j}.wav") as partial:
-            write_signals(scaled[None], partial, "wav", fit.rate)
+            write_sound(source[None], partial, fit.rate)

@@ -20,7 +20,14 @@ from minvol_formats.results import (
     result_chunks,
     versions,
 )
-from minvol_formats.rewriting import SignalFormat, Written, format_for, write_back, write_signals
+from minvol_formats.rewriting import (
+    SignalFormat,
+    Written,
+    format_for,
+    write_back,
+    write_signals,
+    write_sound,
+)
 from minvol_formats.table import Channels
 from minvol_formats.writing import (
     MEDIA_TYPES,
@@ -80,4 +87,5 @@ __all__ = [
     "write_joined",
     "write_npy",
     "write_signals",
+    "write_sound",
 ]

@@ -36,6 +36,17 @@ def timing(
     return {"rate": rate, "breaks": breaks}, dict.fromkeys(slower, reason)
 
 
+def offer_rate(grid: Grid, names: Names | None) -> list[str]:
+    """A note for a column of time with no unit, which gives no rate by itself."""
+    for at, name in enumerate(names or ()):
+        if name.isalpha() and is_clock(name, ""):
+            times = grid.without(np.arange(grid.shape[0]) != at, np.zeros(grid.shape[1], bool))
+            if rate := _read(times.load().real[0], "seconds")[0]:
+                cause = f"{name!r} has no unit, so the rate is unknown."
+                return [f"{cause} If it is in seconds, give rate={rate:.9g}."]
+    return []
+
+
 def _read(times: Array, name: str) -> tuple[float | None, tuple[int, ...]]:
     """The rate, if the name gives the unit, and where the clock jumps or starts again."""
     known = np.isfinite(times)

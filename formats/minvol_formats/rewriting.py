@@ -68,7 +68,8 @@ def write_back(
         source = reading.source
         rate = rate or source.rate
         labelled = source.channel_names, source.units
-        notes = _write_signals(signals, target, format, rate, *labelled, history)
+        signals, notes = _audible(signals) if format == "wav" and source.units else (signals, [])
+        notes += _write_signals(signals, target, format, rate, *labelled, history)
         if selection.excluded.any() or reading.table.about.rate:
             notes.append(f"Only the fitted channels are in the {format.upper()}, and no events.")
         return Written(f".{format}", MEDIA_TYPES[format], tuple(notes))
@@ -109,14 +110,27 @@ def write_signals(
     units: Sequence[str] | None = None,
 ) -> Written:
     """Signals x samples, such as S, as EDF or WAV. A WAV is scaled so that it can be heard."""
-    grid, notes = as_grid(signals), []
-    if format == "wav" and grid.dtype.kind != "c":
-        peak = max(float(np.abs(values).max()) for _, _, values in grid.tiles())
-        if peak and not 0.1 <= peak <= 1:
-            grid = grid.mapped(lambda values: values * (_PEAK / peak))
-            notes.append(f"Multiplied every signal by {_PEAK / peak:.6g}, to suit full scale.")
+    grid, notes = _audible(as_grid(signals)) if format == "wav" else (as_grid(signals), [])
     notes += _write_signals(grid, target, format, rate, names, units)
     return Written(f".{format}", MEDIA_TYPES[format], tuple(notes))
+
+
+def write_sound(source: Array | Grid, target: Path, rate: float | None) -> Written:
+    """One source, 1 x n, as a WAV: without its level, and at its own full scale."""
+    grid = as_grid(source)
+    level = sum(values.sum() for _, _, values in grid.tiles()) / grid.shape[1]
+    peak = max(float(np.abs(values - level).max()) for _, _, values in grid.tiles())
+    scaled = grid.mapped(lambda values: (values - level) / (1.1 * peak or 1))
+    return write_signals(scaled, target, "wav", rate)
+
+
+def _audible(grid: Grid) -> tuple[Grid, list[str]]:
+    """Scaled together, if they are far from a WAV's full scale of 1, as signals in volts are."""
+    peak = max(float(np.abs(values).max()) for _, _, values in grid.tiles())
+    if not peak or 0.1 <= peak <= 1:
+        return grid, []
+    note = f"Multiplied every signal by {_PEAK / peak:.6g}, to suit full scale."
+    return grid.mapped(lambda values: values * (_PEAK / peak)), [note]
 
 
 def format_for(output: Path, source: Path | None = None) -> str:

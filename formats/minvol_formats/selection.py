@@ -14,7 +14,7 @@ from minvol_formats.channels import excluded_channels, label, missing_samples, p
 from minvol_formats.grid import Grid
 from minvol_formats.layout import Outline, choose_layout
 from minvol_formats.messages import listing, plural, quote
-from minvol_formats.options import FileOptions, Layout
+from minvol_formats.options import FactorizeOptions, FileOptions, Layout
 from minvol_formats.recording import Recording, as_ranges
 from minvol_formats.table import Channels, Names, Table, Task, as_names
 
@@ -72,6 +72,8 @@ def select(table: Table, options: FileOptions, task: Task) -> Selection:
         notes.append(f"There are more channels ({kept}) than samples.{options.other_layout()}")
     if table.is_sheet:
         notes += non_signals.check_totals(grid, excluded, names, options)
+        if isinstance(options, FactorizeOptions) and not (options.rate or about.rate):
+            notes += clocks.offer_rate(grid, names)
 
     dropped = missing_samples(grid, excluded, options, partial(_position, table, names, by_rows))
     X = grid.without(excluded, dropped)

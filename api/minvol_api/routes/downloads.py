@@ -17,7 +17,7 @@ from minvol_api.http.streams import while_connected
 from minvol_api.routes.dependencies import IN_TURN, OMIT_MEANING, ReadableJob, TheService
 from minvol_api.routes.openapi import ARRAY_CONTENT, RESULT_CONTENT
 from minvol_api.service import results
-from minvol_api.service.applying import export_signals
+from minvol_api.service.applying import export_signals, export_source
 from minvol_api.service.service import Service
 from minvol_api.service.views import ANY_RESULT, download_name
 from minvol_formats import ArrayFormat, array_chunks, result_chunks
@@ -44,6 +44,9 @@ class ArrayExport(Arguments):
         "npy", description="edf and wav are for signals, such as S. The others lose no digit."
     )
     rate: float | None = Field(None, gt=0, description="For edf and wav. By default the job's.")
+    component: int | None = Field(
+        None, ge=0, description="With S and wav: this source alone, at its own full scale."
+    )
     labels: bool = Field(True, description="Whether a CSV has the channels' names, if any.")
     layout: Literal["columns", "rows"] = Field(
         "columns", description="rows gives an array of signals, such as S, with samples as rows."
@@ -113,6 +116,12 @@ async def get_array(
     if name not in job.array_names:
         results.require_result(job)
         raise NotFound(f"This job's arrays are: {', '.join(job.array_names) or 'none'}.")
+    if export.component is not None:
+        if (name, export.format) != ("S", "wav"):
+            raise InputError("component is for S with format=wav.", "component")
+        rate = export.rate or job.spec["options"].get("rate")
+        async with while_connected(request):
+            return await export_source(service, request.state.user, job, export.component, rate)
     if export.format != "edf" and export.format != "wav":
         return await run_in_threadpool(_array_reply, service, job, name, export, export.format)
     if name not in SIGNALS or job.is_stack:

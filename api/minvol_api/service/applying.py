@@ -16,7 +16,7 @@ import orjson
 from fastapi import Response
 from starlette.concurrency import run_in_threadpool
 
-from minvol import Model
+from minvol import InputError, Model
 from minvol_api.http.body import Body
 from minvol_api.http.downloads import download_file
 from minvol_api.http.receiving import SMALL_BYTES
@@ -90,6 +90,18 @@ async def export_signals(
         converting.write_stored_signals, service.settings, stored, format=format, **keywords
     )
     return await _reply(service, user, work, stored.size, download_name(job, name, "")[:-1])
+
+
+async def export_source(
+    service: Service, user: str, job: Job, component: int, rate: float | None
+) -> Response:
+    require_fit(job)
+    stored = job.files["S"]
+    if component >= (k := (stored.shape or ())[0]):
+        raise InputError(f"There is no component {component}: use 0 to {k - 1}.", "component")
+    work = partial(converting.write_stored_source, service.settings, stored, component, rate)
+    stem = download_name(job, f"source-{component}", "")[:-1]
+    return await _reply(service, user, work, stored.size // k, stem)
 
 
 def _own_name(filename: str | None, arguments: Mapping[str, Any]) -> str:

@@ -11,9 +11,11 @@ import numpy as np
 
 from minvol import Model
 from minvol_api.service.admission import file_limits
+from minvol_api.service.plots import StoredMatrix
 from minvol_formats import (
     Applied,
     FileOptions,
+    Grid,
     Part,
     Recording,
     Written,
@@ -22,6 +24,7 @@ from minvol_formats import (
     npy_grid,
     write_joined,
     write_signals,
+    write_sound,
 )
 from minvol_jobs.kinds.base import Json
 from minvol_jobs.settings import Settings
@@ -100,6 +103,16 @@ def write_stored_signals(
     path = _fetch(settings, stored, target.with_name("stored"))
     with disk_errors():
         return write_signals(npy_grid(partial(_opened, path)), target, format, **keywords)
+
+
+def write_stored_source(
+    settings: Settings, stored: Stored, j: int, rate: float | None, target: Path
+) -> Written:
+    """One row of S as a sound. Only that row is fetched."""
+    S = StoredMatrix(open_store(settings), stored)
+    row = Grid.of_samples((1, S.shape[1]), stored.dtype, lambda start, stop: S[[j], start:stop])
+    with disk_errors():
+        return write_sound(row, target, rate)
 
 
 def _opened(path: Path) -> IO[bytes]:
