@@ -1,6 +1,7 @@
 """`minvol jobs`: find, fetch, share and end your jobs on a server."""
 
 import json
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -15,7 +16,7 @@ from minvol_cli.files import check_result_file, replacing
 from minvol_cli.flags import Url
 from minvol_cli.remote import fetch, wait
 from minvol_cli.report import print_report
-from minvol_cli.terminal import print_table, progress_bar, reported_errors, say
+from minvol_cli.terminal import print_table, printable, progress_bar, reported_errors, say
 from minvol_client import Client, Job
 from minvol_jobs.metadata import Metadata
 
@@ -26,6 +27,7 @@ app = typer.Typer(
 Id = Annotated[str, typer.Argument(metavar="ID")]
 Ids = Annotated[list[str], typer.Argument(metavar="ID...")]
 User = Annotated[str, typer.Argument(metavar="USER")]
+Yes = Annotated[bool, typer.Option("--yes", help="Do not ask about other users' jobs.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -42,6 +44,7 @@ def _client(url: str | None) -> Iterator[Client]:
 @app.command("list")
 def list_jobs(
     name: Annotated[str | None, _filter("Of this name.")] = None,
+    search: Annotated[str | None, _filter("With this in their name or their file's.")] = None,
     label: Annotated[list[str] | None, _filter("With this KEY:VALUE. Repeatable.")] = None,
     state: Annotated[str | None, _filter("In this state, such as running or failed.")] = None,
     verdict: Annotated[str | None, _filter("With this verdict.")] = None,
@@ -58,6 +61,7 @@ def list_jobs(
         labels = Metadata.parse(labels=",".join(label or ())).labels
         found = client.jobs(
             name=name,
+            search=search,
             labels=labels,
             state=state,
             verdict=verdict,
@@ -105,18 +109,43 @@ def get(
 
 
 @app.command()
-def cancel(jobs: Ids, url: Url = None) -> None:
+def update(
+    job: Id,
+    name: Annotated[str | None, typer.Option(help="Its new name.")] = None,
+    labels: Annotated[str | None, typer.Option(help="All its labels: subject:7,run:2.")] = None,
+    url: Url = None,
+) -> None:
+    """Rename or relabel a job."""
+    with _client(url) as client:
+        parsed = None if labels is None else Metadata.parse(labels=labels).labels
+        _print_jobs([client.update(job, name=name, labels=parsed)])
+
+
+def _confirmed(client: Client, jobs: list[str], verb: str, yes: bool) -> Iterator[str]:
+    """The administrator is asked about each job of someone else's. A script is not."""
+    if yes or not sys.stdin.isatty():
+        yield from jobs
+        return
+    you = client.users()["you"]
+    for job in map(client.job, jobs):
+        is_foreign = you == "admin" != job.owner
+        if not is_foreign or typer.confirm(printable(f"{verb} {job.owner}'s {_title(job)}?")):
+            yield job.id
+
+
+@app.command()
+def cancel(jobs: Ids, yes: Yes = False, url: Url = None) -> None:
     """Stop jobs. They stay in the list."""
     with _client(url) as client:
-        for job in jobs:
+        for job in _confirmed(client, jobs, "Cancel", yes):
             client.cancel(job)
 
 
 @app.command()
-def delete(jobs: Ids, url: Url = None) -> None:
+def delete(jobs: Ids, yes: Yes = False, url: Url = None) -> None:
     """Remove jobs with their data."""
     with _client(url) as client:
-        for job in jobs:
+        for job in _confirmed(client, jobs, "Delete", yes):
             client.delete(job)
 
 
@@ -144,13 +173,18 @@ def webhook_secret(
         typer.echo(client.webhook_secret(replace=replace))
 
 
+def _title(job: Job) -> str:
+    return job.name or (job.input or {}).get("filename") or job.kind
+
+
 def _print_jobs(jobs: list[Job]) -> None:
     times = [datetime.fromisoformat(job.created_at).astimezone() for job in jobs]
     print_table(
         {
             "id": [job.id for job in jobs],
             "submitted": [f"{time:%Y-%m-%d %H:%M}" for time in times],
-            "name": [job.name or (job.input or {}).get("filename") or job.kind for job in jobs],
+            "owner": [job.owner for job in jobs],
+            "name": [_title(job) for job in jobs],
             "state": [job.state for job in jobs],
             "verdict": [job.verdict or "" for job in jobs],
             "labels": [",".join(map(":".join, job.labels.items())) for job in jobs],

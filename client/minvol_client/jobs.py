@@ -1,4 +1,4 @@
-"""The client's methods that find, watch, share and end jobs."""
+"""The client's methods that find, watch, rename, share and end jobs."""
 
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -34,6 +34,7 @@ class JobMethods:
         self,
         *,
         name: str | None = None,
+        search: str | None = None,
         labels: Mapping[str, object] | None = None,
         state: str | None = None,
         verdict: str | None = None,
@@ -44,10 +45,12 @@ class JobMethods:
     ) -> Iterator[Job]:
         """The jobs that pass every filter, newest first. Pages are fetched as they are needed.
 
+        `search` is a part of the job's name or its file's, in any case.
         A date or time `since` that has no zone is in local time. `shared` lists the jobs that
         others have shared with you, and `owner` is for the administrator.
         """
         filters = {"name": name, "state": state, "verdict": verdict, "kind": kind, "owner": owner}
+        filters["search"] = search
         query: dict[str, Any] = {key: text for key, text in filters.items() if text is not None}
         query["label"] = [f"{key}:{value}" for key, value in (labels or {}).items()]
         if shared:
@@ -116,6 +119,23 @@ class JobMethods:
     def delete(self, job: Job | str) -> None:
         """Remove the job and its data from the server."""
         self._connection.request("DELETE", job_path(job), httpx.Response.read)
+
+    def update(
+        self,
+        job: Job | str,
+        *,
+        name: str | None = None,
+        labels: Mapping[str, object] | None = None,
+    ) -> Job:
+        """Replace the job's name, all its labels, or both. An empty one is removed."""
+        changes: dict[str, Any] = {} if name is None else {"name": name or None}
+        if labels is not None:
+            changes["labels"] = {str(key): str(text) for key, text in labels.items()}
+        return Job.model_validate(self._connection.json("PATCH", job_path(job), json=changes))
+
+    def users(self) -> dict[str, Any]:
+        """Your own name as `you`, and `users`: all of them for the administrator."""
+        return dict(self._connection.json("GET", "/v1/users"))
 
     def share(self, job: Job | str, user: str) -> None:
         """Let another user read the job and its result."""

@@ -27,16 +27,15 @@ Key = Annotated[str, Field(min_length=1, max_length=64), _OneLine, AfterValidato
 Value = Annotated[str, Field(max_length=255), _OneLine]
 
 
-class Metadata(Arguments):
+class Naming(Arguments):
+    """What can still be changed once the job is queued."""
+
     name: Name | None = Field(None, description="What to call the job, in up to 255 characters.")
     labels: dict[Key, Value] = Field(
         default_factory=dict,
         max_length=32,
         description="Up to 32 keys of up to 64 characters, each with a text of up to 255, to find "
         "the job by. In a query or a form: `subject:7,run:2`.",
-    )
-    webhook: str | None = Field(
-        None, max_length=2000, description="A URL that gets a signed POST when the job ends."
     )
 
     @field_validator("labels", mode="before")
@@ -56,3 +55,9 @@ class Metadata(Arguments):
         if len(parsed) < len(pairs):
             raise ValueError("a key is given twice")
         return parsed
+
+
+class Metadata(Naming):
+    webhook: str | None = Field(
+        None, max_length=2000, description="A URL that gets a signed POST when the job ends."
+    )

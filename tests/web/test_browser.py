@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 
 import minvol
 from tests.support.programs import require_program
+from tests.support.server import npy
 from tests.web.browser import chromium, sign_in
 from tests.web.eeg import made_up_eeg
 
@@ -321,3 +322,72 @@ def test_a_form_on_another_port_cannot_use_the_cookie(page, server, key):
         finally:
             other.shutdown()
     assert api.job(job)["state"] == "succeeded"
+
+
+def fitted(page, server, key, X, **query):
+    """Open the page of a new fit."""
+    job = server.client(key).run("/v1/factorizations", content=npy(X), params=query)
+    page.goto(f"/ui/jobs/{job['id']}")
+    return job
+
+
+def test_a_source_and_the_cleaned_sound_are_played(page, server, key):
+    fitted(page, server, key, minvol.simulate(2, 8000).X, rate=16_000)
+    page.get_by_role("checkbox", name="Component 1").check()
+    for name in ("Play: component 0", "Play after"):
+        page.get_by_role("link", name=name).press("Enter")
+        page.wait_for_function("() => document.activeElement.currentTime > 0")
+        assert page.evaluate("document.activeElement.duration") == pytest.approx(0.5)
+        page.evaluate("document.activeElement.blur()")
+
+
+@pytest.mark.parametrize("width", [360, 1280])
+def test_the_keyboard_passes_the_components_quickly_and_is_never_hidden(page, server, key, width):
+    page.set_viewport_size({"width": width, "height": 640})
+    fitted(page, server, key, minvol.simulate(14, 1500).X)
+    in_sight = """() => {
+        const { left, top, bottom } = document.activeElement.getClientRects()[0];
+        const found = [top + 2, bottom - 2].map((y) => document.elementFromPoint(left + 4, y));
+        return found.every((element) => element === document.activeElement);
+    }"""
+    page.get_by_role("checkbox", name="Component 0").press("Space")
+    for key_name in ["ArrowDown"] * 4 + ["Tab"] * 9 + ["Shift+Tab"] * 18:
+        page.keyboard.press(key_name)
+        assert page.evaluate(in_sight), page.evaluate("document.activeElement.outerHTML")
+    page.get_by_role("checkbox", name="Component 3").press("Enter")
+    expect(page.get_by_role("button", name="Before and after")).to_be_focused()
+    page.get_by_role("link", name="Skip the components").press("Enter")
+    page.keyboard.press("Tab")
+    expect(page.locator("#removal a").first).to_be_focused()
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_the_tray_is_right_during_a_network_failure_and_the_rest_follows(page, server, key):
+    fitted(page, server, key, TRUTH.X)
+    page.get_by_role("checkbox", name="Component 0").check()
+    expect(page.locator("#removal img")).to_have_attribute("src", re.compile("components=0&"))
+    page.context.set_offline(True)
+    page.get_by_role("checkbox", name="Component 2").check()
+    expect(page.get_by_role("alert")).to_contain_text("The server does not answer")
+    expect(page.locator("#ticked")).to_have_text("Without components 0 and 2")
+    page.context.set_offline(False)
+    expect(page.locator("#removal img")).to_have_attribute("src", re.compile("components=0%2C2"))
+    expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_sharing_survives_a_mistyped_name_and_an_ended_sign_in(page, server, key):
+    job, reader = fitted(page, server, key, TRUTH.X), f"reader-{key[-6:].strip('-_')}"
+    server.new_key(reader)
+    page.fill("#reader", "nobody")
+    press(page, "Share")
+    expect(page.locator("#reader-error")).to_contain_text("no user named")
+    page.get_by_role("checkbox", name="Component 1").check()
+    expect(page.locator("#removal img")).to_have_count(1)
+    page.fill("#reader", reader)
+    page.context.clear_cookies()
+    press(page, "Share")
+    for typed in ("mistyped", key):
+        page.get_by_label("Your key").fill(typed)
+        press(page, "Sign in")
+    expect(page.get_by_role("button", name=f"Stop sharing with {reader}")).to_be_visible()
+    assert server.client(key).job(job)["readers"] == [reader]

@@ -96,7 +96,7 @@ def test_an_upload_runs_again_with_other_options_and_no_file(visit):
     assert not {"file", "exclude"} & typed.keys()
     second = visit.job_at(visit.post(f"/ui/jobs/{first['id']}/again", data=typed | {"rank": "2"}))
     assert second["options"] == first["options"] | {"rank": 2}
-    assert (second["name"], second["labels"]) == ("rest", {"subject": "7"})
+    assert (second["name"], second["labels"]) == ("rest, run 2", {"subject": "7"})
     assert "Components to find 2 Seed 5 Channels to leave out 3" in visit.text_of(second)
 
 

@@ -18,6 +18,7 @@ from minvol_api.http.multipart import FORM_BYTES, FormParser
 from minvol_api.http.problems import MalformedRequest, Stalled
 from minvol_api.http.streams import while_connected
 from minvol_formats import START_BYTES
+from minvol_jobs.errors import TooLarge
 from minvol_jobs.settings import MiB
 from minvol_jobs.storage.folder import disk_errors
 
@@ -94,3 +95,12 @@ async def _stream_to(
     if length not in (None, received):
         raise MalformedRequest(f"{received:,} bytes of {length:,} came. Send the body again.")
     await run_in_threadpool(write, b"".join(pending), True)
+
+
+async def read_small(request: Request, most: int = 64 * 1024) -> bytes:
+    """A body that holds no file."""
+    body = b""
+    async for chunk in request.stream():
+        if len(body := body + chunk) > most:
+            raise TooLarge(f"The body is past the limit of {most // 1024} KiB for this request.")
+    return body

@@ -10,12 +10,14 @@ from starlette.datastructures import QueryParams
 from minvol import Model
 from minvol.diagnostics.report import Component, Diagnostics
 from minvol.errors import InputError
+from minvol.origins.choice import suggested
 from minvol_api.page.wording import complaint_of
 from minvol_jobs.job import Json
 from minvol_plots import PlotOptions
 from minvol_plots.units import comparable
 from minvol_plots.words import Standing, listed, standing
 
+_SLOWEST_SOUND, _FASTEST_SOUND = 4000, 192_000  # samples a second that browsers play
 _STRONGEST = 3  # channels named on a card, of those with at least
 _STRONG = 0.7  # of the atom's peak
 
@@ -34,13 +36,14 @@ class Components:
         described = result["diagnostics"]
         self.report = Diagnostics.model_validate(described) if described else None
         self.cards = self._cards()
+        self.suggested = suggested(self.report)
         self.typed = {name: query.get(name, "").strip() for name in ("start", "stop")}
         self.end = n / (model.rate or 1)
         self.ticked: list[int] = []
         self.error, shown = None, range(n)
         try:
             ticks = PlotOptions.parse(components=query.getlist("components")).components
-            self.ticked = model.check_components(ticks)
+            self.ticked = model.check_components(ticks if "components" in query else self.suggested)
             bounds = {name: text for name, text in self.typed.items() if text}
             shown = PlotOptions.model_validate(bounds).samples(n, model.rate)
         except ValueError as error:
@@ -59,6 +62,13 @@ class Components:
             moves["Closer"] = (self.start, float(f"{span / 4:.1g}"))
         typed = {name: (f"{at:.9g}", f"{at + size:.9g}") for name, (at, size) in moves.items()}
         return typed | ({"All": ("", "")} if self.range else {})
+
+    @property
+    def playing_rate(self) -> float | None:
+        """The fit's own if it can be heard. Slower signals, such as EEG, are sped up."""
+        if not self.model.rate or self.model.A.dtype.kind == "c":
+            return None
+        return self.model.rate if _SLOWEST_SOUND <= self.model.rate <= _FASTEST_SOUND else 8000
 
     def address(self, **query: Any) -> str:
         """Of the same page with the same ticks."""

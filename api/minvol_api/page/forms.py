@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ValidationError
 
+from minvol import Options, SimulationSpec
 from minvol.errors import InputError, MinvolError
 from minvol.sweeps import parse_axis
 from minvol_api.http.problems import detail_of
@@ -44,6 +45,8 @@ class Box:
         text = typed.strip().removeprefix(f"{self.short_name}=")
         if not text:
             raise InputError(f"Fill this in. The usual value is {self.default}.")
+        if self.name == "labels":
+            return wording.labels_as_sent(text)
         if self.takes == "axis":
             return parse_axis(text, self.name)
         is_grouped = self.takes == "integer" and _THOUSANDS.fullmatch(text)
@@ -95,12 +98,14 @@ class Form:
             name, value = self._box_of(setting[1]), setting[2].strip("\"'")
             return f"“{value}” for “{self.boxes[name].label}”" if name else setting[0]
 
-        return _SETTING.sub(as_box, message)
+        return _SETTING.sub(as_box, wording.without_curl(message))
 
     def typed_for(self, job: Job) -> dict[str, str]:
         """What to type to ask for this job, leaving out the defaults."""
         prefix = "" if isinstance(self.kind, UploadKind) else _NESTED
         options = job.spec.get("options", {})
+        if options.get("rank") == self._rank_filled_in(job):
+            options = options | {"rank": None}
         values = job.spec | {prefix + name: value for name, value in options.items()}
         values |= {name: getattr(job, name) for name in Metadata.model_fields}
         typed = {
@@ -115,6 +120,12 @@ class Form:
             del typed["layout"]
         names = [name for name in typed if name not in Metadata.model_fields]
         return [(self.boxes[name], typed[name]) for name in names]
+
+    def _rank_filled_in(self, job: Job) -> int | None:
+        """A simulation's follows its k, and must go on doing so if k is changed."""
+        if not issubclass(self.kind.Spec, SimulationSpec):
+            return None
+        return SimulationSpec.model_construct(**job.spec).rank_to_solve(Options.parse())
 
     def _box_of(self, field: str) -> str | None:
         # The solver says `rank` where a simulation has `options.rank`, and a list says `n.2`.

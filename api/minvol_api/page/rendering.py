@@ -1,6 +1,5 @@
 """Static files, and what every route of the page does before and after."""
 
-import re
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from http import HTTPStatus
@@ -16,14 +15,15 @@ from jinja2 import Template
 
 from minvol.errors import MinvolError
 from minvol_api.http.problems import NotFound, Unauthorized, detail_of, status_of
+from minvol_api.http.receiving import read_small
 from minvol_api.page.templating import templates
+from minvol_api.page.wording import without_curl
 from minvol_jobs.errors import NoSuchJob, TooLarge
 
-_FORM_BYTES = 64 * 1024
 _STATIC = {file.name: file for file in (Path(__file__).parent / "static").iterdir()}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
-    "img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
+    "img-src 'self'; media-src blob:; connect-src 'self'; form-action 'self'; base-uri 'none'; "
     "frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
@@ -42,10 +42,7 @@ def see_other(path: str) -> Response:
 
 async def read_form(request: Request) -> dict[str, str]:
     """A form without a file."""
-    body = b""
-    async for chunk in request.stream():
-        if len(body := body + chunk) > _FORM_BYTES:
-            raise TooLarge(f"The form is past the limit of {_FORM_BYTES // 1024} KiB.")
+    body = await read_small(request)
     pairs = parse_qsl(body.decode(errors="replace"), keep_blank_values=True)
     return {name: value.strip() for name, value in pairs}
 
@@ -73,25 +70,26 @@ async def _answer(request: Request, handle: Callable[[Request], Awaitable[Respon
     except Unauthorized:
         is_post = request.method == "POST"
         status = 200 if request.url.path == "/" and not is_post else 401
-        values = {"after": await _way_back(request), "has_ended": is_post}
+        values = await _way_back(request) | {"has_ended": is_post}
         return page(request, "sign_in.html", status, error=None, **values)
     except (NoSuchJob, FileNotFoundError):  # the latter if it was deleted a moment ago
         return _trouble(request, 404, "There is no such job among yours. It may have been deleted.")
     except MinvolError as error:
-        return _trouble(request, status_of(error), detail_of(error))
+        return _trouble(request, status_of(error), without_curl(detail_of(error)))
     except RequestValidationError:
         return _trouble(request, 404, "There is no such page.")
 
 
-async def _way_back(request: Request) -> str:
-    """Where signing in leads: to the same page, with its form filled in as it was."""
-    path, query = request.url.path, request.url.query
-    if request.method == "POST":
-        path = re.sub("/(cancel|readers)$", "", path)  # which are no pages
-        with suppress(TooLarge):
-            if "urlencoded" in request.headers.get("content-type", ""):
-                query = urlencode(await read_form(request))
-    return f"{path}?{query}".removesuffix("?")
+async def _way_back(request: Request) -> dict[str, Any]:
+    """Where signing in leads: to the same page, with its form filled in as it was. A form that has
+    no page of its own is `resent`."""
+    path, query, form = request.url.path, request.url.query, {}
+    with suppress(TooLarge):
+        if request.method == "POST" and "urlencoded" in request.headers.get("content-type", ""):
+            form = await read_form(request)
+    is_resent = request.method == "POST" and path.endswith(("/cancel", "/readers", "/naming"))
+    query = urlencode(form) if form and not is_resent else query
+    return {"after": f"{path}?{query}".removesuffix("?"), "resent": form if is_resent else None}
 
 
 def _is_same_origin(request: Request) -> bool:

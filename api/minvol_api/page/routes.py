@@ -72,7 +72,7 @@ async def recording(
 ) -> Response:
     arguments = {"format": format}
     if operation == "remove":
-        arguments["components"] = ",".join(request.query_params.getlist("components"))
+        arguments["components"] = ",".join(filter(None, request.query_params.getlist("components")))
         if not arguments["components"]:
             raise InputError("Go back, and tick the components to remove.")
     async with while_connected(request):

@@ -1,6 +1,7 @@
 """Trading a key for a cookie. Only the page takes the cookie: /v1 never does."""
 
 import re
+from http import HTTPStatus
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -56,10 +57,15 @@ def sign_in(
     ):  # never another site
         after = "/"
     key_hash = hash_key(form.get("key", ""))
+    own = ("key", "after", "resend")
+    resent = {name: form[name] for name in form if name not in own} if "resend" in form else None
     if service.user_of(key_hash) is None:
         error = "This key is unknown or revoked. Ask the administrator for one."
-        return page(request, "sign_in.html", 401, after=after, error=error, has_ended=False)
+        values = {"after": after, "resent": resent, "error": error, "has_ended": False}
+        return page(request, "sign_in.html", 401, **values)
     response = see_other(after)
+    if resent is not None:
+        response.status_code = HTTPStatus.TEMPORARY_REDIRECT  # which repeats this POST there
     response.set_cookie(
         _cookie_name(service),
         Sessions(service.database).open(key_hash),

@@ -11,6 +11,7 @@ from minvol.errors import MinvolError
 from minvol_api.http.problems import NotFound, status_of
 from minvol_api.page.forms import Errors, Form, form_of
 from minvol_api.page.rendering import PageRoute, page, read_form, see_other
+from minvol_api.page.reruns import typed_again
 from minvol_api.page.signing_in import OwnJob, VisibleJob, Visitor
 from minvol_api.page.templating import HOME_KIND, form_path, tabs
 from minvol_api.routes.dependencies import TheService
@@ -55,11 +56,11 @@ async def send_form(
 
 @router.get("/ui/jobs/{id}/again")
 def filled_form(request: Request, user: Visitor, service: TheService, job: VisibleJob) -> Response:
-    form = form_of(job.kind)
+    form, typed = form_of(job.kind), typed_again(service, user, job)
     if not form.takes_file:
-        return see_other(f"{form_path(job.kind)}?{urlencode(form.typed_for(job))}")
+        return see_other(f"{form_path(job.kind)}?{urlencode(typed)}")
     service.records.get(user, job.id)  # a reader may not use its matrix
-    return _show(request, form.for_rerun(), form.typed_for(job) | {**request.query_params}, job)
+    return _show(request, form.for_rerun(), typed | {**request.query_params}, job)
 
 
 @router.post("/ui/jobs/{id}/again")

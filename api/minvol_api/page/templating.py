@@ -13,8 +13,9 @@ from markupsafe import Markup
 
 from minvol_api.page import wording
 from minvol_api.page.forms import form_of
-from minvol_api.service.views import ProgressView
+from minvol_api.service.views import ProgressView, rerun_mark
 from minvol_formats import suffixes
+from minvol_jobs.auth.keys import ADMIN
 from minvol_jobs.job import Job
 from minvol_jobs.kinds.registry import KINDS
 from minvol_plots import words
@@ -56,10 +57,11 @@ def form_path(kind: str) -> str:
 
 def title(job: Job) -> str:
     filename = (job.input or {}).get("filename")
-    return job.name or filename or phrase(job.kind, "name", job=job) or job.kind.capitalize()
+    own = job.name or filename or phrase(job.kind, "name", job=job) or job.kind.capitalize()
+    return own + rerun_mark(job)
 
 
-templates.globals |= {"wording": wording, "words": words}
+templates.globals |= {"wording": wording, "words": words, "ADMIN": ADMIN}
 templates.globals |= {use.__name__: use for use in (phrase, tabs, form_path, title, suffixes)}
 templates.globals |= {"form_of": form_of, "progress_of": ProgressView.of}
 templates.filters |= {

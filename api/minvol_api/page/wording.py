@@ -1,6 +1,7 @@
 """The page's words for jobs, options and figures."""
 
 import json
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from itertools import pairwise
@@ -37,7 +38,7 @@ _LABELS = {
 # Where the API's description speaks of its own syntax.
 HINTS = {
     "name": "What to call the job. Its downloads are named after it.",
-    "labels": "To find the job by, such as subject:7, run:2",
+    "labels": "To find the job by, such as subject:7 task:rest",
     "ignore": "Ranges of samples, such as 100:200, 900:950. The end of each is not left out.",
 }
 _COMPLAINTS = {
@@ -67,6 +68,15 @@ _STAGES = {
     "likelihood": "Learning the sources' densities and the noise",
     "diagnostics": "Checking whether the answer can be trusted",
     "storing": "Saving the sources",
+}
+ORIGINS = {
+    "brain": "brain",
+    "eye": "eye",
+    "muscle": "muscle",
+    "heart": "heart",
+    "line": "line noise",
+    "channel": "channel noise",
+    "other": "other origin",
 }
 LOCAL = {
     "certified": "S is a sharp local optimum: no small change lowers the volume.",
@@ -98,6 +108,7 @@ ARRAYS = {
     "A_true": "true atoms",
     "S_true": "true sources",
 }
+_FOR_CURL = re.compile(r" \(with curl,[^)]*\)| (With curl,|GET |DELETE ).*?\.(?= |$)")
 _NOTHING = "\N{EN DASH}"
 
 
@@ -122,9 +133,13 @@ def complaint_of(error: ValueError) -> str:
 def as_typed(name: str, value: Any) -> str:
     """The value of an option, as its box and the API both take it."""
     if isinstance(value, dict):
-        return ", ".join(f"{key}:{text}" for key, text in value.items())
+        text = ", ".join(f"{key}:{each}" for key, each in value.items())
+        parts = [*value, *value.values()]
+        is_plain = labels_as_sent(text) == text and not text.startswith("{")
+        is_plain &= all("," not in part and part == part.strip() for part in parts)
+        return text if is_plain else json.dumps(value, ensure_ascii=False)
     if not isinstance(value, list | tuple):
-        text: str = value if isinstance(value, str) else json.dumps(value).removesuffix(".0")
+        text = value if isinstance(value, str) else json.dumps(value).removesuffix(".0")
         return "" if value is None else text
     if name == "exclude":  # where a bare number may be a channel's name
         value = [f"index:{one}" if isinstance(one, int) else one for one in value] or ["none"]
@@ -133,6 +148,18 @@ def as_typed(name: str, value: Any) -> str:
     if name == "ignore":
         return ",".join(f"{start}:{stop}" for start, stop in value)
     return _axis(value) if all(isinstance(one, int | float) for one in value) else json.dumps(value)
+
+
+def labels_as_sent(typed: str) -> str:
+    """The page shows labels with spaces between them, so it takes them that way too."""
+    if typed.startswith("{"):
+        return typed
+    return re.sub(r"(:[^,]*?[^\s,])\s+(?=[^\W\d][\w.-]*:(?!//))", r"\1, ", typed)
+
+
+def without_curl(message: str) -> str:
+    """Less the advice that is for a program's request."""
+    return _FOR_CURL.sub("", message)
 
 
 def _axis(values: Sequence[float]) -> str:

@@ -1,23 +1,28 @@
-"""The routes that list, watch, share, cancel and delete jobs."""
+"""The routes that list, watch, rename, share, cancel and delete jobs."""
 
 from datetime import UTC, datetime
 from typing import Annotated, Any
 from urllib.parse import urlencode
 
+import orjson
 from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from starlette.concurrency import run_in_threadpool
 
 from minvol.diagnostics.report import Verdict
 from minvol.errors import InputError
 from minvol_api.http.problems import documented
+from minvol_api.http.receiving import read_small
 from minvol_api.http.streams import Stream
 from minvol_api.routes.answers import VARIES, answer_after, job_response
 from minvol_api.routes.dependencies import Caller, JobId, Omit, ReadableJob, TheService, Wait
+from minvol_api.routes.openapi import json_body
+from minvol_api.service.admission import merged
 from minvol_api.service.results import parse_omit
 from minvol_api.service.views import JobPage, JobView, JobWithResult, KindName
 from minvol_jobs.auth.keys import NAME_PATTERN
 from minvol_jobs.job import State
-from minvol_jobs.metadata import Metadata, Name
+from minvol_jobs.metadata import Metadata, Name, Naming
 from minvol_jobs.queue import listing
 
 router = APIRouter(tags=["jobs"])
@@ -38,6 +43,8 @@ class Listing(BaseModel):
     state: State | None = None
     kind: KindName | None = None
     name: Name | None = None
+    search: Name | None = Field(None, description="A part of the name or the file's, in any case.")
+    from_job: str | None = Field(None, max_length=32, description="The reruns of this job.")
     label: list[str] = Field([], max_length=32, description="`key:value`. Repeat it for more.")
     verdict: Verdict | None = None
     since: Annotated[datetime, BeforeValidator(_as_date)] | None = Field(
@@ -96,6 +103,27 @@ async def watch_job(request: Request, service: TheService, job: ReadableJob) -> 
     """
     headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
     return Stream(service.events.follow(job, request.state.key_hash), "text/event-stream", headers)
+
+
+@router.patch(
+    "/jobs/{id}",
+    response_model=JobView,
+    responses=documented(400, 403, 404, 413),
+    openapi_extra=json_body(
+        "RenameRequest", Naming, {"both": {"name": "rest", "labels": {"run": "2"}}}
+    ),
+)
+async def rename_job(request: Request, service: TheService, user: Caller, id: JobId) -> Response:
+    """Replace the job's `name`, all its `labels`, or both. What is left out stays."""
+    job = await run_in_threadpool(service.records.get, user, id)
+    try:
+        given = orjson.loads(await read_small(request) or b"{}")
+    except orjson.JSONDecodeError:
+        given = None
+    if not isinstance(given, dict):
+        raise InputError('The body must be a JSON object, such as {"name": "rest"}.')
+    changes = Naming.parse(**merged(given, request.query_params))
+    return job_response(await run_in_threadpool(service.records.relabel, job, changes))
 
 
 @router.put("/jobs/{id}/readers/{user}", status_code=204, responses=documented(403, 404))

@@ -119,7 +119,12 @@ def download_name(job: Job, part: str, suffix: str) -> str:
     """What a download of the job is saved as: after its name, or else after its file."""
     uploaded = re.split(r"[/\\]", (job.input or {}).get("filename") or "")[-1]
     stem = job.name or uploaded.rpartition(".")[0] or uploaded or f"minvol-{job.id[:8]}"
-    return f"{stem[:100].lstrip('.-')}-{part}.{suffix}"
+    return f"{stem[:100].lstrip('.-')}{rerun_mark(job).replace(' ', '-')}-{part}.{suffix}"
+
+
+def rerun_mark(job: Job) -> str:
+    """What tells a rerun with no name of its own from the job whose file it has."""
+    return f" rerun {job.id[:4]}" if job.from_job and not job.name else ""
 
 
 def job_path(job: Job) -> str:

@@ -43,8 +43,13 @@ class SimulationKind(Fitting, ArgumentsKind[SimulationRequest, SimulationResult]
     Spec, Result = SimulationRequest, SimulationResult
     linked_only = ("X", "A_true", "S_true")
     examples: ClassVar[Json] = {
-        "real": {"k": 20, "n": 1000, "p": 0.3},
-        "complex, by L-ADMM alone": {"k": 8, "field": "complex", "options": {"method": "ladmm"}},
+        "real": {"k": 3, "n": 100, "p": 0.3},  # /docs is slow to show a long result
+        "complex, by L-ADMM alone": {
+            "k": 3,
+            "n": 100,
+            "field": "complex",
+            "options": {"method": "ladmm"},
+        },
     }
 
     def cost(self, spec: SimulationRequest) -> Cost:

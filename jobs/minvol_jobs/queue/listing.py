@@ -2,10 +2,13 @@
 
 Each filter has an index in order of `seq`. A query walks the sparsest of them, and looks each of
 its jobs up in the others. The choice is made here because planners' statistics cannot make it.
+Only `search` has no index: it looks through the jobs that pass the other filters.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import sqlalchemy as sa
@@ -23,13 +26,15 @@ Seqs = sa.Select[Any]  # of one column, `seq`
 
 @dataclass(frozen=True)
 class JobFilter:
-    """A job must match all that is given, each exactly."""
+    """A job must match all that is given, each exactly but for `search`."""
 
     state: State | None = None
     kind: str | None = None
     owner: str | None = None
     name: str | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
+    search: str | None = None  # a part of its name or its file's, in any case
+    from_job: str | None = None
     verdict: str | None = None
     since: float | None = None  # created at or after this time, in seconds since 1970
     shared: bool = False  # the jobs that others let this user read, in place of their own
@@ -48,8 +53,14 @@ def page(
     with database.connect() as connection:
         matches = _matches(connection, user, chosen, before, after)
         seq = matches.selected_columns.seq
-        nearest = matches.order_by(seq.desc() if after is None else seq).limit(limit)
-        query = sa.select(jobs).where(jobs.c.seq.in_(nearest.correlate(None)))
+        nearest: Seqs | list[int]
+        if chosen.search:
+            nearest = _search(connection, matches, chosen.search, limit, after is None)
+        else:
+            nearest = (
+                matches.order_by(seq.desc() if after is None else seq).limit(limit).correlate(None)
+            )
+        query = sa.select(jobs).where(jobs.c.seq.in_(nearest))
         rows = connection.execute(query.order_by(jobs.c.seq.desc())).all()
     return [Job.from_row(row).seen_by(user.name, user.is_admin) for row in rows]
 
@@ -58,10 +69,29 @@ def count(database: Database, user: User, chosen: JobFilter, most: int = 1000) -
     """How many jobs match, counted no further than `most`."""
     with database.connect() as connection:
         matches = _matches(connection, user, chosen, None, None)
+        if chosen.search:
+            return len(_search(connection, matches, chosen.search, most, newest_first=True))
         newest = matches.order_by(matches.selected_columns.seq.desc()).limit(most)
         return connection.execute(
             sa.select(sa.func.count()).select_from(newest.subquery())
         ).scalar_one()
+
+
+def _search(
+    connection: sa.Connection, among: Seqs, text: str, limit: int, newest_first: bool
+) -> list[int]:
+    """The rows hold JSON in ASCII, so the database can only sift by the text's plainest part."""
+    text, named = text.lower(), jobs.alias()
+    plain = max(re.findall("[a-z0-9]*", text), key=len)
+    sifted = (sa.cast(named.c[part], sa.Text).ilike(f"%{plain}%") for part in ("name", "input"))
+    query = sa.select(named.c.seq, named.c.name, named.c.input)
+    query = query.where(named.c.seq.in_(among.correlate(None)), sa.or_(*sifted))
+    with connection.execute(
+        query.order_by(named.c.seq.desc() if newest_first else named.c.seq)
+    ) as rows:
+        titles = ((seq, name, (source or {}).get("filename")) for seq, name, source in rows)
+        found = (seq for seq, *both in titles if any(text in (one or "").lower() for one in both))
+        return list(islice(found, limit))
 
 
 def _matches(
@@ -83,7 +113,13 @@ def _matches(
         return connection.execute(newest.offset(_SAMPLE).limit(1)).scalar() or 0
 
     reader = user.name if chosen.shared else None
-    terms = terms_of(chosen.labels, name=chosen.name, verdict=chosen.verdict, reader=reader)
+    terms = terms_of(
+        chosen.labels,
+        name=chosen.name,
+        verdict=chosen.verdict,
+        reader=reader,
+        from_job=chosen.from_job,
+    )
     indexes = [_having(term, owner) for term in terms]
     columns = _equal(jobs, owner=owner, state=chosen.state, kind=chosen.kind)
     indexes.append(sa.select(jobs.c.seq).where(jobs.c.parent.is_(None), *columns))

@@ -1,4 +1,4 @@
-"""The job records as a user reaches them: submit, read, share, cancel and delete."""
+"""The job records as a user reaches them: submit, read, rename, share, cancel and delete."""
 
 import re
 from collections.abc import Callable, Collection
@@ -13,6 +13,7 @@ from minvol_jobs.db.database import Database
 from minvol_jobs.db.tables import jobs, users
 from minvol_jobs.errors import KeyReused, NoSuchJob, NotOwner, WrongState
 from minvol_jobs.job import Job, Json, NewJob, State, files_json
+from minvol_jobs.metadata import Naming
 from minvol_jobs.queue import quotas, shared_files, terms, transitions
 from minvol_jobs.queue.accounts import Account, Accounts
 from minvol_jobs.settings import Settings
@@ -92,6 +93,8 @@ class Records:
                 fingerprint=retry and retry.fingerprint,
             )
             terms.add(account.connection, job, terms.terms_of(job.labels, name=job.name))
+            for source in dict.fromkeys(new.from_job.split(",") if new.from_job else ()):
+                terms.add(account.connection, job, terms.terms_of(from_job=source))
             if new.pieces:
                 transitions.queue_piece(account, job, 0)
             return job
@@ -111,6 +114,16 @@ class Records:
         with self.database.connect() as connection:
             rows = connection.execute(sa.select(jobs).where(jobs.c.id.in_(ids))).all()
         return {row.id: Job.from_row(row) for row in rows}
+
+    def relabel(self, job: Job, changes: Naming) -> Job:
+        """Replace the name, the labels or both: those that `changes` was given."""
+        with self.accounts.locked(job.owner) as account:
+            job = _current(account, job.id)
+            terms.remove(account.connection, job, terms.terms_of(job.labels, name=job.name))
+            given = {"name": job.name} | changes.model_dump(exclude_unset=True)
+            job = transitions.update(account, job.id, **given)
+            terms.add(account.connection, job, terms.terms_of(job.labels, name=job.name))
+            return job
 
     def add_reader(self, job: Job, name: str) -> Job:
         with self.accounts.locked(job.owner) as account:

@@ -1,4 +1,4 @@
-"""The inverted index of jobs: one row for each name, label, verdict or reader that a job has.
+"""The inverted index of jobs: one row for each name, label, verdict, reader or source job.
 
 A term is a digest, so that users' text is compared byte for byte in every database encoding.
 """

@@ -6,13 +6,17 @@ const form = document.getElementById("components");
 const ticks = [...(form?.querySelectorAll("[type=checkbox]") ?? [])];
 const members = (tick) => tick.value.split(",");
 const singles = ticks.filter((tick) => members(tick).length === 1);
-const ticked = () => singles.filter((tick) => tick.checked).map((tick) => tick.value);
+const ticked = () => singles.filter((tick) => tick.checked).map((tick) => tick.value).sort((a, b) => a - b);
+
+const listed = (numbers) => `component${numbers.length > 1 ? "s" : ""} ${new Intl.ListFormat("en-GB").format(numbers)}`;
 
 function apply() {
   for (const tick of ticks) tick.checked = members(tick).every((j) => ticked().includes(j));
   const chosen = { components: ticked().join(), start: form.elements.start.value, stop: form.elements.stop.value };
-  const address = new URL(location.pathname, location.href);
-  address.search = new URLSearchParams(Object.entries(chosen).filter(([, value]) => value));
+  const address = new URL(new URL(form.action).pathname, location.href);
+  address.search = new URLSearchParams(Object.entries(chosen).filter(([name, value]) => value || name === "components"));
+  // The tray names what a download would remove, even while the server is out of reach.
+  Object.assign(document.getElementById("ticked"), { textContent: `Without ${listed(ticked())}`, shown: "" });
   document.getElementById("saving").textContent = "";
   history.replaceState(null, "", address);
   return update(address);
@@ -37,6 +41,20 @@ form?.addEventListener("click", (event) => {
     apply().then(() => document.getElementById(event.target.dataset.applies)?.scrollIntoView());
   } else return;
   event.preventDefault();
+});
+
+// The chips are one stop for Tab. The arrow keys move among them, and among the ticks.
+const chips = [...(form?.querySelectorAll(".chips a") ?? [])];
+for (const chip of chips.slice(1)) chip.tabIndex = -1;
+form?.addEventListener("keydown", (event) => {
+  const peers = [chips, singles].find((each) => each.includes(event.target));
+  const step = { ArrowUp: -1, ArrowLeft: -1, ArrowDown: 1, ArrowRight: 1 }[event.key];
+  let next = step && !event.altKey && peers?.[peers.indexOf(event.target) + step];
+  if (event.key === "Enter" && ticks.includes(event.target)) next = document.getElementById("compare");
+  if (!next) return;
+  event.preventDefault();
+  next.closest("details")?.setAttribute("open", "");
+  next.focus();
 });
 
 // A plain download could show neither the wait nor the server's notes, such as on a changed range.

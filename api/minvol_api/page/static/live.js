@@ -8,20 +8,33 @@ const isOnScreen = (part) => {
   return bottom > 0 && top < innerHeight;
 };
 
+// A picture that did not come must not go on saying that it is being drawn.
+document.addEventListener("error", ({ target }) => target.matches?.("img") && target.classList.add("lost"), true);
+function drawAgain() {
+  for (const picture of document.querySelectorAll("img.lost")) {
+    picture.classList.remove("lost");
+    picture.src += "";
+  }
+}
+addEventListener("online", drawAgain);
+
 async function fetchPage(address) {
   const reply = await fetch(address, { signal: AbortSignal.timeout(PATIENCE) }).catch(() => null);
   const html = reply?.status < 500 ? await reply.text().catch(() => null) : null;
-  document.getElementById("unreachable").hidden = html !== null;
+  const alert = document.getElementById("unreachable");
+  if (html !== null && !alert.hidden) drawAgain();
+  alert.hidden = html !== null;
   return html && parse(html);
 }
 
 let turn = 0;
 
-// Returns the page at this address, or nothing if the server is out of reach.
+// Returns the page at this address. It tries until that comes, or another address is wanted.
 export async function update(address) {
   const mine = ++turn;
-  const fresh = await fetchPage(address);
-  if (!fresh || mine !== turn) return fresh;
+  let fresh;
+  while (!(fresh = await fetchPage(address)) && mine === turn) await new Promise((wake) => setTimeout(wake, 1000));
+  if (mine !== turn) return fresh;
   const parts = [...document.querySelectorAll("[data-live]")];
   if (parts.some((part) => !fresh.getElementById(part.id))) return location.reload();
   await Promise.all(parts.map(async (part) => {

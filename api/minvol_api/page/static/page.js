@@ -3,10 +3,19 @@
 import "./live.js";
 import "./sending.js";
 import "./components.js";
+import "./sounds.js";
 
 for (const time of document.querySelectorAll("time")) {
   time.textContent = new Date(time.dateTime).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 }
+
+// The filter's date is in the zone that the list is shown in.
+const since = document.getElementById("since");
+document.getElementById("utc")?.remove();
+since?.form.addEventListener("submit", () => {
+  const minutes = -new Date(`${since.value}T00:00`).getTimezoneOffset();
+  if (since.value) since.form.elements.zone.value = (minutes < 0 ? "-" : "+") + new Date(Math.abs(minutes) * 60_000).toISOString().slice(11, 16);
+});
 
 for (const button of document.querySelectorAll("[data-copies]")) {
   button.hidden = false;
