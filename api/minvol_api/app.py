@@ -15,7 +15,7 @@ from minvol_api.http.problems import documented, handle_errors
 from minvol_api.http.streams import Streams
 from minvol_api.page import routes as page
 from minvol_api.page.report import route as report
-from minvol_api.routes import apply, downloads, jobs, operations, plots, submit, webhooks
+from minvol_api.routes import apply, downloads, jobs, operations, plots, submit, users, webhooks
 from minvol_api.routes.dependencies import authenticate
 from minvol_api.routes.openapi import SCHEMAS
 from minvol_api.service.maintenance import maintain_forever
@@ -46,7 +46,7 @@ def create_app(service: Service) -> FastAPI:
     app.state.streams = Streams(service.settings.max_open_requests)
     handle_errors(app)
     app.add_middleware(AccessLogMiddleware)
-    for module in (submit, jobs, downloads, apply, plots, report, webhooks):
+    for module in (submit, jobs, downloads, apply, plots, report, webhooks, users):
         app.include_router(
             module.router,
             prefix="/v1",
