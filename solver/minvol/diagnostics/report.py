@@ -1,6 +1,7 @@
 """The fields of the diagnostics. Every number is finite, since they travel as JSON."""
 
 from enum import StrEnum
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -83,6 +84,11 @@ class Component(_Report):
         "other sources, outside its group if it has one. None where there is no bound.",
     )
     reason: str = Field("", description="The evidence in a few words. Empty in old results.")
+    quality: float | None = Field(
+        None,
+        description="The expected correlation of this source with the one that new data would "
+        "give, from 0 to 1. None in old results.",
+    )
     origin: Origin | None = Field(
         None, description="What a component of EEG most likely is. None where it cannot be told."
     )
@@ -124,6 +130,13 @@ class Scattered(_Report):
     )
 
 
+class Suggestion(_Report):
+    """Something to try: `factorize(X, **(earlier_options | options))` follows it."""
+
+    text: str = Field(description="What to try and why, in a sentence.")
+    options: dict[str, Any] = Field(description="The options to change.")
+
+
 class Diagnosis(_Report):
     """What `diagnose` finds in a given S."""
 
@@ -145,6 +158,7 @@ class Diagnostics(Diagnosis):
     groups: tuple[tuple[int, ...], ...] = Field(
         (), description="Components that can be trusted together, though not one by one."
     )
+    suggestions: tuple[Suggestion, ...] = Field((), description="What to try next, best first.")
     rank: int = Field(description="k, the number of components.")
     singular_values: Vector = Field(description="The singular values of X - b, largest first.")
     condition_number: float = Field(description="That of A, with its atoms scaled to length 1.")
