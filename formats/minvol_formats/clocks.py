@@ -20,7 +20,7 @@ def timing(
 ) -> tuple[dict[str, Any], dict[int, str]]:
     """The `rate` and `breaks` of most channels, and the other channels, each with its reason.
 
-    A channel goes by the nearest column of time at its left, or else by the first.
+    A channel goes by the column of time that has as many values as itself.
     """
     if not names or not (clocks := [i for i, name in enumerate(names) if is_clock(name, "")]):
         return {}, {}
@@ -28,7 +28,10 @@ def timing(
     times = grid.without(others, np.zeros(grid.shape[1], bool)).load().real
     found = [_read(values, names[i]) for i, values in zip(clocks, times, strict=True)]
     wanted = [i for i in range(len(names)) if i not in unwanted]
-    own = {i: found[max(0, int(np.searchsorted(clocks, i)) - 1)] for i in wanted}
+    lengths = np.zeros(len(names), int)
+    for channels, _, values in grid.tiles() if clocks[1:] else ():
+        lengths[channels] += np.count_nonzero(~np.isnan(values), axis=1)
+    own = {i: found[np.abs(lengths[clocks] - lengths[i]).argmin()] for i in wanted}
     votes = Counter(own.values())
     rate, breaks = max(found, key=lambda each: (bool(each[0]), votes[each], each[0] or 0))
     slower = (i for i, (its, _) in own.items() if its and rate and abs(its / rate - 1) > 1e-3)

@@ -9,6 +9,7 @@ from minvol import InputError
 from minvol_formats.filetypes.text.block import Block, Row
 from minvol_formats.filetypes.text.cells import are_ids, are_whole, counts_from
 from minvol_formats.messages import listing, plural
+from minvol_formats.non_signals import KEY
 from minvol_formats.options import FileOptions
 
 _JUDGED_ROWS = 60
@@ -63,7 +64,8 @@ class Labels:
             is_telling = len(set(_joined(more))) > len(set(_joined(levels)))
             if is_telling and row != header and row.words - {0} and not _are_units(row, len(names)):
                 levels = more
-        return _joined(levels)
+        pairs = zip(names, _joined(levels), strict=True)
+        return [name if KEY.fullmatch(name) else full for name, full in pairs]
 
     def pop_header(self) -> Row:
         """The first row of data turns out to be the header."""
