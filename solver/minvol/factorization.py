@@ -118,7 +118,9 @@ def factorize(
     )
     names = given.channel_names if channel_names is None else channel_names
     fit, _ = _fit(ArrayColumns(given.matrix), options, on_progress, names, hold=True)
-    return replace(fit, notes=given.notes + fit.notes, positions=given.positions)
+    return replace(
+        fit, notes=given.notes + fit.notes, positions=given.positions, acquisition=given.acquisition
+    )
 
 
 def fit_in_blocks(

@@ -1,6 +1,6 @@
 """A fit without its sources: all that is needed to apply it to samples."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,8 +9,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from minvol.applying.application import Application
+from minvol.applying.baseline import without_drift
+from minvol.applying.pieces import pieces
 from minvol.arrays import Array
 from minvol.containers import Unpacked, unpack
+from minvol.containers.unpacked import check_settings
 from minvol.errors import InputError
 from minvol.origins.choice import Label, Origin, strongly
 from minvol.prepare.validation import as_matrix
@@ -19,6 +23,9 @@ if TYPE_CHECKING:
     from minvol.inference.encoder import Encoder
 
 _ROUNDING = 1e-13  # of the terms that sum to a source, in double precision
+_PIECE_ENTRIES = 1 << 20
+_MOST_MARGIN = 1 << 20  # entries
+_SETTLED = 6  # periods of the cut-off, after which a filter has forgotten its start
 _DEVIATIONS = 4  # of an exact source's zeros, which are as wide as the rounding of the fitted X
 
 
@@ -26,8 +33,8 @@ _DEVIATIONS = 4  # of an exact source's zeros, which are as wide as the rounding
 class Model:
     """x = A s + b + e, with independent sources s and Gaussian sensor noise e.
 
-    Every method treats each sample by itself, so a long X can be passed in blocks of columns.
-    Only the codes of a time-frequency fit draw on the samples within two frames.
+    `remove`, `encode` and `denoise` leave each stretch's level, and any drift under `cutoff`, out
+    of account, and refuse samples with another reference. `in_blocks` takes an X of any length.
     X is (d, n), a DataFrame with a row for each channel, trials x channels x samples, or MNE's Raw
     or Epochs, and the answer is of the same kind. Channels that have names are matched by them.
 
@@ -50,6 +57,7 @@ class Model:
             unknown.
         frame: The samples in a frame of a time-frequency fit, whose densities are those of the
             frames' coefficients; otherwise None.
+        acquisition: The settings of an MEG system that new samples must share, by name.
         origins: Each component's origin and its probability, as in the diagnostics; or empty.
     """
 
@@ -69,6 +77,7 @@ class Model:
     positions: Array | None = None
     frame: int | None = None
     origins: tuple[Label, ...] = ()
+    acquisition: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not self.noise.size:
@@ -82,13 +91,11 @@ class Model:
     def transform(self, X: ArrayLike) -> Any:
         """The sources W (X - b) of samples X, (d, n), as (k, n). Where k > d, their `encode`."""
         given = self._unpack(X)
-        return given.as_sources(self._sources(given.matrix, slice(None)))
+        return given.as_sources(self._sources(given.matrix - self.b[:, None], slice(None)))
 
     def remove(self, X: ArrayLike, components: int | str | Iterable[int | str]) -> Any:
         """X, (d, n), less the part that these components explain, given by number or origin."""
-        chosen, given = self.check_components(components), self._unpack(X)
-        explained = self.A[:, chosen] @ self._sources(given.matrix, chosen)
-        return given.as_channels(given.matrix - explained)
+        return self._applied("remove", X, components=components)
 
     def encode(self, X: ArrayLike, noise: ArrayLike | None = None) -> Any:
         """Sparse codes, (k, n), of samples X: 0 where a source is more likely inactive than not.
@@ -97,14 +104,60 @@ class Model:
         the fit's. A source whose law has no zeros, as in most EEG, is never inactive. After a
         time-frequency fit the zeros are among the coefficients, and the codes are their waveforms.
         """
-        given = self._unpack(X)
-        return given.as_sources(self._codes(given.matrix, noise, sparse=True))
+        return self._applied("encode", X, noise=noise)
 
     def denoise(self, X: ArrayLike, noise: ArrayLike | None = None) -> Any:
-        """The posterior mean of A s + b for each sample of X, (d, n). `noise` is as in `encode`."""
-        given = self._unpack(X)
-        means = self._codes(given.matrix, noise, sparse=False)
-        return given.as_channels(self.A @ means + self.b[:, None])
+        """X, (d, n), less the posterior mean of its sensor noise. `noise` is as in `encode`."""
+        return self._applied("denoise", X, noise=noise)
+
+    def in_blocks(
+        self,
+        operation: str,
+        blocks: Iterable[Array],
+        breaks: Iterable[int] = (),
+        *,
+        components: int | str | Iterable[int | str] = (),
+        noise: ArrayLike | None = None,
+        notes: list[str] | None = None,
+    ) -> Iterator[Array]:
+        """`transform`, `remove`, `encode` or `denoise` of the joined blocks, each (d, m).
+
+        The answer comes in runs of other lengths, and a refusal may come with any of them.
+        Sentences for the user are added to `notes`.
+        """
+        chosen, levels = self.check_components(components), self._noise_levels(noise)
+        d, frame = len(self.A), self.frame or 1
+        reach = 0 if not self.cutoff else min(int(_SETTLED / self.cutoff), _MOST_MARGIN // d)
+        margin = frame * (2 + reach // frame)
+        width = frame * (max(_PIECE_ENTRIES // d, 4 * margin) // frame)
+        parts = pieces(blocks, () if operation == "transform" else breaks, width, margin)
+        names = [repr(name) for name in self.channel_names or range(d)]
+        fit = Application(self.A, self.W, self.b, levels, self.density, self.cutoff, names)
+
+        def explained(centred: Array, drift: Array | None) -> Array:
+            S = self._sources(centred, chosen)
+            if self.cutoff and drift is not None and chosen:
+                slow = 0 * S if self.W is None else self.W[chosen] @ drift
+                S = without_drift(S, slow, self.cutoff)
+            return np.asarray(self.A[:, chosen] @ S)
+
+        def sensor_noise(centred: Array, drift: Array | None) -> Array:
+            centred = fit.at_usual_level(centred, drift)
+            return np.asarray(centred - self.A @ self._codes(centred, levels, sparse=False))
+
+        if operation == "transform":
+            return (self._sources(x - self.b[:, None], slice(None))[:, own] for x, own in parts)
+        if operation == "encode":
+            return (
+                self._codes(fit.at_usual_level(x, drift), levels, sparse=True)[:, piece.own]
+                for piece, x, drift in fit.centred(parts)
+            )
+        part = {"remove": explained, "denoise": sensor_noise}[operation]
+        return fit.less(part, parts, [] if notes is None else notes)
+
+    def check_acquisition(self, settings: Mapping[str, str]) -> None:
+        """Refuse samples that were recorded with other settings than those that were fitted."""
+        check_settings(self.acquisition, settings, "the fit", "X")
 
     def to_mne(self, info: Any) -> Any:
         """This fit as an `mne.preprocessing.ICA`, for the recording whose `mne.Info` is given."""
@@ -166,7 +219,8 @@ class Model:
     def describe(self) -> dict[str, Any]:
         """Everything but the arrays, ready for JSON."""
         names = list(self.channel_names) if self.channel_names else None
-        return {"channel_names": names} | {name: getattr(self, name) for name in self.SCALARS}
+        described = {"channel_names": names, "acquisition": dict(self.acquisition)}
+        return described | {name: getattr(self, name) for name in self.SCALARS}
 
     @classmethod
     def assemble(cls, description: Mapping[str, Any], arrays: Mapping[str, Array]) -> Self:
@@ -181,17 +235,24 @@ class Model:
         given = {name: description.get(name) for name in cls.SCALARS}
         components = (description.get("diagnostics") or {}).get("components", ())
         given["origins"] = tuple((c.get("origin"), c.get("origin_probability")) for c in components)
+        given["acquisition"] = description.get("acquisition") or {}
         return given | {"channel_names": tuple(names) if names else None}
 
-    def _sources(self, samples: Array, chosen: slice | list[int]) -> Array:
-        if self.W is None:
-            return self._codes(samples, None, sparse=True)[chosen]
-        return np.asarray(self.W[chosen] @ (samples - self.b[:, None]))
+    def _applied(self, operation: str, X: ArrayLike, **keywords: Any) -> Any:
+        given = self._unpack(X)
+        breaks = given.options.get("breaks") or ()
+        runs = list(self.in_blocks(operation, [given.matrix], breaks, **keywords))
+        answer = np.hstack(runs) if len(runs) > 1 else runs[0]
+        return (given.as_sources if operation == "encode" else given.as_channels)(answer)
 
-    def _codes(self, samples: Array, noise: ArrayLike | None, sparse: bool) -> Array:
-        if samples.dtype.kind == "c" and self.A.dtype.kind != "c":
+    def _sources(self, centred: Array, chosen: slice | list[int]) -> Array:
+        if self.W is None:
+            return self._codes(centred, self.noise, sparse=True)[chosen]
+        return np.asarray(self.W[chosen] @ centred)
+
+    def _codes(self, centred: Array, levels: Array, sparse: bool) -> Array:
+        if centred.dtype.kind == "c" and self.A.dtype.kind != "c":
             raise InputError("X is complex, but the fit is real. Give real samples.", "X")
-        levels, centred = self._noise_levels(noise), samples - self.b[:, None]
         if self.frame is None:
             return self._decode(centred, levels, sparse)
         from minvol.prepare.time_frequency import decode_in_frames
@@ -201,7 +262,8 @@ class Model:
         )
 
     def _decode(self, centred: Array, levels: Array, sparse: bool) -> Array:
-        if self.W is not None and not levels.any():
+        is_idle = self.density is None and not sparse and len(self.A) == self.A.shape[1]
+        if self.W is not None and not levels.any() and not is_idle:
             Y = self.W @ centred
             rounding = _ROUNDING * np.abs(self.W) @ np.abs(centred)
             if self.density is not None:
@@ -238,6 +300,7 @@ class Model:
 
     def _unpack(self, X: ArrayLike) -> Unpacked:
         given = unpack(X, self.channel_names)
+        self.check_acquisition(given.acquisition)
         samples, channels = as_matrix(given.matrix), len(self.b)
         if len(samples) != channels:
             hint = " It looks transposed: samples are columns." if channels in samples.shape else ""

@@ -5,6 +5,7 @@ some samples X, and those samples without their noise.
 """
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -33,11 +34,12 @@ def test_it_applies_as_it_did(name, load):
     fit, then = load(SAVED / f"{name}.npz"), np.load(SAVED / f"{name}-answers.npz")
     X, norm = then["X"], np.linalg.norm
     linear = 1e-12 if fit.W is not None else 0.01  # what is inferred may be inferred better
+    plain = replace(fit, highpass=None, cutoff=None)  # that release took drift for sources
     for answer, key, tolerance in (
         (fit.transform(X), "transform", linear),
-        (fit.remove(X, [0]), "remove", linear),
-        (fit.encode(X), "encode", 0.01),
-        (fit.denoise(X), "denoise", 0.01),
+        (plain.remove(X, [0]), "remove", linear),
+        (plain.encode(X), "encode", 0.01),
+        (plain.denoise(X), "denoise", 0.01),
     ):
         assert norm(answer - then[key]) < tolerance * norm(then[key]), key
     assert norm(fit.denoise(X) - then["clean"]) < 1.05 * norm(then["denoise"] - then["clean"])

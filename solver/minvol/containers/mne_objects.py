@@ -15,6 +15,7 @@ from minvol.containers.unpacked import Unpacked, from_trials, list_names, match_
 from minvol.errors import InputError
 
 _QUIET = "error"
+_MEG = {"mag", "grad"}
 # What MNE's own ICA fits. Failing those, the channels that are still signals of some kind.
 _BRAIN = dict.fromkeys(("meg", "eeg", "csd", "seeg", "ecog", "dbs", "fnirs"), True)
 _OTHER_SIGNALS = dict.fromkeys(("eog", "ecg", "emg", "bio", "resp", "misc"), True)
@@ -56,6 +57,7 @@ def unpack_recording(recording: Any, wanted: Sequence[str] | None) -> Unpacked:
         as_channels,
         as_sources,
         lambda: _sensors(recording, picks),
+        acquisition=acquisition(info) if set(info.get_channel_types(picks)) & _MEG else {},
     )
 
 
@@ -70,6 +72,16 @@ def _sensors(recording: Any, picks: list[int]) -> Sensors:
         references = data if data.ndim == 2 else np.hstack(data)
     places = sensor_positions(info)[picks]
     return Sensors(kinds[picks].tolist(), places, references, kinds[beside].tolist())
+
+
+def acquisition(info: Any) -> dict[str, str]:
+    """The settings that change what MEG sensors see of a source. Empty without such sensors."""
+    if not set(info.get_channel_types()) & _MEG:
+        return {}
+    return {
+        "CTF compensation grade": str(info.compensation_grade or 0),
+        "MaxShield": "on" if info.get("maxshield") else "off",
+    }
 
 
 def sensor_positions(info: Any) -> Array:
@@ -102,7 +114,7 @@ def as_ica(A: Array, W: Array, b: Array, names: Sequence[str] | None, info: Any)
     # As in MNE, each type of channel has one scale, so that teslas and volts can share a matrix.
     types, scales = np.array(info.get_channel_types()), np.ones(d)
     for kind in set(types):
-        scales[types == kind] = np.linalg.norm(A[types == kind]) or 1
+        scales[types == kind] = np.sqrt(np.square(A[types == kind]).sum(axis=1).mean()) or 1
     A, W = A / scales[:, None], W * scales
     basis, triangle = np.linalg.qr(A, mode="complete")
     shear = A @ W + basis[:, k:] @ basis[:, k:].T

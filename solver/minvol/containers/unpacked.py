@@ -1,7 +1,7 @@
 """A matrix that came out of a container, and the matching of channels by name."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -31,6 +31,7 @@ class Unpacked:
         notes: What was left out, in sentences.
         as_channels: Gives the container again, with a new (d, n) matrix in place of `matrix`.
         as_sources: Gives a container of the same kind for (k, n) sources or codes.
+        acquisition: As in `Model`.
         sensors: Gives what tells the components' origins. Only a fit needs it.
     """
 
@@ -42,6 +43,7 @@ class Unpacked:
     as_channels: Callable[[Array], Any] = _as_it_is
     as_sources: Callable[[Array], Any] = _as_it_is
     sensors: Callable[[], Sensors] = Sensors
+    acquisition: dict[str, str] = field(default_factory=dict)
 
     def with_options(self, given: dict[str, Any]) -> dict[str, Any]:
         """The user's options, with the container's where the user gave none."""
@@ -66,6 +68,7 @@ def joined(parts: Sequence[Unpacked]) -> Unpacked:
     """Several recordings end to end, with a break between them and the first one's channels."""
     first, ends = parts[0], np.cumsum([0, *(part.matrix.shape[1] for part in parts)]).tolist()
     for number, part in enumerate(parts):
+        check_settings(first.acquisition, part.acquisition, "recording 0", f"recording {number}")
         if len(part.matrix) != len(first.matrix):
             raise InputError(
                 f"Recording {number} has {len(part.matrix)} channels, but recording 0 has "
@@ -93,6 +96,19 @@ def joined(parts: Sequence[Unpacked]) -> Unpacked:
         as_sources=lambda values: [part.as_sources(own) for part, own in apart(values)],
         sensors=lambda: Sensors.joined([part.sensors() for part in parts]),
     )
+
+
+def check_settings(
+    first: Mapping[str, str], second: Mapping[str, str], one: str, other: str
+) -> None:
+    """Refuse two recordings whose sensors, being set differently, see a source differently."""
+    for name, value in first.items():
+        if second.get(name, value) != value:
+            raise InputError(
+                f"The {name} is {value} in {one}, but {second[name]} in {other}. Make them the "
+                "same, or factorize each by itself.",
+                "X",
+            )
 
 
 def match_channels(found: Sequence[str], wanted: Sequence[str]) -> list[int]:
