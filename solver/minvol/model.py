@@ -142,14 +142,14 @@ class Model:
             return np.asarray(self.A[:, chosen] @ S)
 
         def sensor_noise(centred: Array, drift: Array | None) -> Array:
-            centred = fit.at_usual_level(centred, drift)
+            centred = fit.with_whole_events(centred, drift)
             return np.asarray(centred - self.A @ self._codes(centred, levels, sparse=False))
 
         if operation == "transform":
             return (self._sources(x - self.b[:, None], slice(None))[:, own] for x, own in parts)
         if operation == "encode":
             return (
-                self._codes(fit.at_usual_level(x, drift), levels, sparse=True)[:, piece.own]
+                self._codes(fit.with_whole_events(x, drift), levels, sparse=True)[:, piece.own]
                 for piece, x, drift in fit.centred(parts)
             )
         part = {"remove": explained, "denoise": sensor_noise}[operation]

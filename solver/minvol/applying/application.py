@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from minvol.applying.baseline import FEWEST, drift_of, level_of, usual_sources
+from minvol.applying.baseline import FEWEST, drift_of, level_of, without_drift
 from minvol.applying.misfit import check_reference, mend, refuse_zero_channel
 from minvol.applying.pieces import Piece
 from minvol.arrays import Array
@@ -66,9 +66,12 @@ class Application:
             for channel in sorted(loose)
         ]
 
-    def at_usual_level(self, centred: Array, drift: Array | None) -> Array:
-        """A high-pass puts the mean at zero, where the laws have the sources' rest."""
-        return centred if drift is None else centred + self.A @ usual_sources(self.density, self.A)
+    def with_whole_events(self, centred: Array, drift: Array | None) -> Array:
+        """The samples with what the high-pass took from the sources, which blurred their zeros."""
+        if drift is None or self.W is None or not self.cutoff:
+            return centred
+        S = self.W @ centred
+        return np.asarray(centred + self.A @ (without_drift(S, self.W @ drift, self.cutoff) - S))
 
     def _are_amounts(self, samples: Array) -> bool:
         is_real = self.A.dtype.kind != "c" and samples.dtype.kind != "c"

@@ -25,23 +25,15 @@ def level_of(centred: Array, A: Array, W: Array, density: Array | None, is_due: 
     away = gaps > 1e-6 * np.abs(S).mean()
     is_far = False
     if density is not None:
-        _, means, variances = np.hsplit(density, 3)
+        weights, means, variances = np.hsplit(density, 3)
         reach = np.sqrt(means**2 + variances).max(axis=1, keepdims=True)
         is_far = bool(np.any(gaps > _OUT_OF_REACH * reach))
-        usual = usual_sources(density, A)
+        usual = (weights * means).sum(axis=1, keepdims=True) * (A.dtype.kind != "c")
         away &= _nearest(low, high, usual + 0 * low) != usual
     if not ((is_far and m > 4) or (is_due and m >= FEWEST) or (m >= _AMPLE and away.mean() > 0.3)):
         return np.zeros((len(A), 1))
     # Halfway between the quartiles is a sparse source's zero, and a binary one's centre.
     return np.asarray((A @ sum(_quantiles(S, 0.25)) + sum(_quantiles(samples - A @ S, 0.25))) / 2)
-
-
-def usual_sources(density: Array | None, A: Array) -> Array:
-    """The mean of each law, (k, 1)."""
-    if density is None or A.dtype.kind == "c":
-        return np.zeros((A.shape[1], 1))
-    weights, means, _ = np.hsplit(density, 3)
-    return np.asarray((weights * means).sum(axis=1, keepdims=True))
 
 
 def drift_of(samples: Array, cutoff: float) -> Array:
