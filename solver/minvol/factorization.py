@@ -118,6 +118,7 @@ def factorize(
     )
     names = given.channel_names if channel_names is None else channel_names
     fit, _ = _fit(ArrayColumns(given.matrix), options, on_progress, names, hold=True)
+    fit = fit.labelled(ArrayColumns(given.matrix), ArrayColumns(fit.S), options, given.sensors())
     return replace(
         fit, notes=given.notes + fit.notes, positions=given.positions, acquisition=given.acquisition
     )
