@@ -1,7 +1,7 @@
 """A fit applied to a file: `transform`, `remove`, `encode` and `denoise`, a block at a time."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,10 +12,10 @@ from pydantic import BeforeValidator, Field, NonNegativeFloat, StrictInt, model_
 
 from minvol import InputError, Model
 from minvol.arrays import Array
-from minvol_formats.blockwise import mapped
+from minvol_formats.blockwise import Operation, mapped
 from minvol_formats.channels import places_of
 from minvol_formats.limits import Limits
-from minvol_formats.messages import listing, plural, quote
+from minvol_formats.messages import CUT_SHORT, listing, plural, quote
 from minvol_formats.options import FileOptions, as_list
 from minvol_formats.reading import Reading, read
 from minvol_formats.recording import Recording, Source
@@ -48,6 +48,9 @@ class TransformOptions(FileOptions):
     rate: float | None = Field(
         None, gt=0, description="Samples a second, for EDF or WAV. By default the file's or fit's."
     )
+    breaks: (
+        Annotated[list[Annotated[int, Field(ge=0, lt=2**53)]], BeforeValidator(as_list)] | None
+    ) = Field(None, description="The samples at which a new stretch starts. By default the file's.")
 
 
 class RemoveOptions(TransformOptions):
@@ -121,33 +124,32 @@ def apply(
     options, source = reading.options, reading.source
     by_name = source.has_names and options.match == "names"
     order = _places(source.channel_names if by_name else None, channels)
-    method = partial(getattr(model, operation), **_keywords(options, model))
-    rate, frame = options.rate or model.rate, model.frame
+    model.check_acquisition(source.acquisition)
+    keywords, rate, remarks = _keywords(options, model), options.rate or model.rate, list[str]()
+    breaks = source.breaks_in_matrix(options.breaks or source.breaks, source.shape[1])
+    keeps_channels = operation in ("remove", "denoise")
 
-    def in_fits_order(samples: Array) -> Array:
-        answer: Array = method(samples if order is None else samples[np.argsort(order)])
-        return answer
+    def run(blocks: Iterable[Array]) -> Iterable[Array]:
+        in_order = blocks if order is None else (block[np.argsort(order)] for block in blocks)
+        answers = model.in_blocks(operation, in_order, breaks, notes=remarks, **keywords)
+        return (each[order] for each in answers) if order and keeps_channels else answers
 
-    def in_files_order(samples: Array) -> Array:
-        return in_fits_order(samples)[slice(None) if order is None else order]
-
-    if operation in ("remove", "denoise"):
+    work = Operation(run, is_complex=model.A.dtype.kind == "c")
+    if keeps_channels:
         is_recording = reading.table.about.rate or reading.format.name == "xlsx"
         form = options.format or (ORIGINAL if is_recording and reading.table.write else "npy")
         done = f"minvol: {history or _history(options, model)}"
-        written = write_back(
-            reading, in_files_order, target, form, rate, options.labels, frame, done
-        )
+        written = write_back(reading, work, target, form, rate, options.labels, done)
     elif options.format == "edf" or options.format == "wav":
-        sources = mapped(reading.selection, in_fits_order, frame)
+        sources = mapped(reading.selection, work, model.A.shape[1])
         names = [f"component {j}" for j in range(sources.shape[0])]
         written = write_signals(sources, target, options.format, rate, names)
     else:
-        sources = mapped(reading.selection, in_fits_order, frame)
+        sources = mapped(reading.selection, work, model.A.shape[1])
         sources = sources.transposed() if options.layout == "rows" else sources
         written = write_array(sources, target, options.format or "npy")
     notes = source.notes if written.holds == "X" else tuple(_unchanged(reading, written))
-    notes += written.notes
+    notes += (*dict.fromkeys(remarks), *written.notes)  # a writer may take two passes
     if isinstance(options, RemoveOptions) and any(isinstance(c, str) for c in options.components):
         notes += (f"{_history(options, model).capitalize()}.",)
     others, is_same = reading.table.companions, written.holds == "file"
@@ -161,6 +163,7 @@ def _unchanged(reading: Reading[Any], written: Written) -> Iterator[str]:
     others = [quote(names[i]) if names else i for i in np.flatnonzero(selection.excluded)]
     if written.holds == "file":
         others += [quote(name) for name in table.label_names if name]
+        yield from (note for note in table.notes if note.startswith(CUT_SHORT))
     else:
         yield from table.notes
     if others:

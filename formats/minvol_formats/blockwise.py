@@ -1,7 +1,8 @@
-"""A function of X's samples, applied to a file a block at a time."""
+"""An operation on X's samples, applied to a file a block at a time."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,48 +13,33 @@ from minvol_formats.grid import Grid, Tile
 from minvol_formats.selection import Selection
 from minvol_formats.table import Replacement
 
-Function = Callable[[Array], Array]  # from d x m samples to m columns
+
+@dataclass(frozen=True)
+class Operation:
+    """`run` maps the runs of X's samples, each d x m, to runs of as many columns in all."""
+
+    run: Callable[[Iterable[Array]], Iterable[Array]]
+    is_complex: bool = False  # even where X is real
 
 
-def answers(blocks: Iterable[Array], function: Function, frame: int | None) -> Iterator[Array]:
-    """`function` of the joined blocks, in runs of columns.
-
-    With a `frame`, a sample's answer depends on the frames that overlap it, so the function is
-    given runs that start at a multiple of the frame and reach two frames past what is kept.
-    """
-    if not frame:
-        yield from map(function, blocks)
-        return
-    held, lead, margin = np.empty((0, 0)), 0, 2 * frame
-    for block in blocks:
-        held = np.hstack([held, block]) if held.size else block
-        if (stop := held.shape[1] // frame * frame - margin) > 4 * margin:
-            yield function(held)[:, lead:stop]
-            held, lead = held[:, stop - margin :], margin
-    yield function(held)[:, lead:]
-
-
-def mapped(selection: Selection, function: Function, frame: int | None = None) -> Grid:
-    """`function(X)`, worked out afresh on each pass over it."""
-    probe = _probe(selection, function, frame)
+def mapped(selection: Selection, operation: Operation, rows: int) -> Grid:
+    """The answer, worked out afresh on each pass over it."""
+    dtype = np.result_type(selection.kept.dtype, complex if operation.is_complex else float)
 
     def tiles() -> Iterator[Tile]:
         done, blocks = 0, (X for _, _, X in _blocks(selection) if X.size)
-        for answer in answers(blocks, _checked(function, probe.dtype), frame):
-            yield slice(done, done + answer.shape[1]), slice(0, len(probe)), answer.T
+        for answer in _checked(operation.run(blocks), dtype):
+            yield slice(done, done + answer.shape[1]), slice(0, rows), answer.T
             done += answer.shape[1]
 
-    return Grid((selection.kept.shape[1], len(probe)), probe.dtype, tiles, column_major=True)
+    return Grid((selection.kept.shape[1], rows), dtype, tiles, column_major=True)
 
 
-def replaced(
-    selection: Selection, function: Function, frame: int | None = None, history: str = ""
-) -> Replacement:
-    """The whole table with `function(X)` in the place of X. Single precision stays single."""
+def replaced(selection: Selection, operation: Operation, history: str = "") -> Replacement:
+    """The whole table with the answer in the place of X. Single precision stays single."""
     channels, stored = ~selection.excluded, selection.whole.dtype
     precision = np.result_type(stored, np.float32) if stored.kind in "fc" else np.dtype(float)
-    is_complex = np.iscomplexobj(_probe(selection, function, frame))
-    dtype = np.result_type(precision, 1j if is_complex else 1.0)
+    dtype = np.result_type(precision, 1j if operation.is_complex else 1.0)
 
     def blocks() -> Iterator[Array]:
         waiting: deque[tuple[Array, Array]] = deque()  # read, and not yet answered
@@ -64,12 +50,15 @@ def replaced(
                 if X.size:
                     yield X
 
-        ready = np.empty((0, 0))
-        for answer in answers(feed(), _checked(function, dtype), frame):
-            ready = np.hstack([ready, answer]) if ready.size else answer
-            while waiting and (count := np.count_nonzero(waiting[0][1])) <= ready.shape[1]:
+        ready: list[Array] = []
+        width = 0
+        for answer in _checked(operation.run(feed()), dtype):
+            ready.append(answer)
+            width += answer.shape[1]
+            while waiting and (count := int(np.count_nonzero(waiting[0][1]))) <= width:
                 whole, present = waiting.popleft()
-                block, ready = ready[:, :count], ready[:, count:]
+                joined = np.hstack(ready) if ready[1:] else ready[0]
+                block, ready, width = joined[:, :count], [joined[:, count:]], width - count
                 if block.shape != whole.shape:
                     values, block = block, whole.astype(dtype)
                     block[np.ix_(channels, present)] = values
@@ -90,17 +79,13 @@ def _blocks(selection: Selection) -> Iterator[tuple[Array, Array, Array]]:
         yield whole, present, X if present.all() else X[:, present]
 
 
-def _probe(selection: Selection, function: Function, frame: int | None) -> Array:
-    """An answer to go by, and any refusal before a byte is written."""
-    return function(np.zeros((selection.kept.shape[0], frame or 1), selection.kept.dtype))
-
-
-def _checked(function: Function, dtype: np.dtype[Any]) -> Function:
-    def checked(samples: Array) -> Array:
+def _checked(answers: Iterable[Array], dtype: np.dtype[Any]) -> Iterator[Array]:
+    rest = iter(answers)
+    while True:
         with np.errstate(all="ignore"):
-            values = np.asarray(function(samples), dtype)
+            if (answer := next(rest, None)) is None:
+                return
+            values = np.asarray(answer, dtype)
         if not np.isfinite(values).all():
             raise InputError("The samples are so large that the answer overflows. Check the units.")
-        return values
-
-    return checked
+        yield values

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 
 from minvol import InputError
 
+CUT_SHORT = "The file is cut short."
+
 
 def quote(text: object, most: int = 40) -> str:
     """A user's text for a message: short, and with no control character."""
@@ -25,7 +27,7 @@ def plural(count: int, noun: str) -> str:
 def cut_short(held: int, claimed: int | None, what: str) -> str:
     """The note on a file whose end is missing."""
     lost = f"the other {claimed - held:,} are" if claimed else "its end is"
-    return f"The file is cut short. Read its {held:,} whole {what}; {lost} missing."
+    return f"{CUT_SHORT} Read its {held:,} whole {what}; {lost} missing."
 
 
 def describe_shape(shape: tuple[int, ...]) -> str:

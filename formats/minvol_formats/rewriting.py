@@ -1,6 +1,6 @@
 """A file with its signals replaced, as it came or in another format, written a block at a time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -9,7 +9,7 @@ import numpy as np
 
 from minvol import InputError
 from minvol.arrays import Array
-from minvol_formats.blockwise import replaced
+from minvol_formats.blockwise import Operation, replaced
 from minvol_formats.filetypes.audio.writing import write_wav
 from minvol_formats.filetypes.edf.writing import write_edf
 from minvol_formats.filetypes.fif import OWN_SUFFIXES
@@ -35,24 +35,22 @@ class Written:
 
 def write_back(
     reading: Reading[Any],
-    function: Callable[[Array], Array],
+    operation: Operation,
     target: Path,
     format: str | None = None,
     rate: float | None = None,
     labels: bool = True,
-    frame: int | None = None,
     history: str = "",
 ) -> Written:
-    """Write the file that was read again, with `function(X)` in the place of X.
+    """Write the file that was read again, with the answer to `operation` in the place of X.
 
-    `function` maps a block of X's samples, d x m, to another, and may be called twice on each.
     Channels that were left out and samples that were dropped stay as they were. `format` is one of
     npy, csv, json, edf and wav or, for the file's own, None, `ORIGINAL` or its suffix less the dot.
     `rate` serves a file without one, and `labels` is whether a CSV names the channels.
-    `frame` is as in `blockwise.answers`. `history` is recorded where the format has a place.
+    `history` is recorded where the format has a place.
     """
     form, selection = reading.format, reading.selection
-    new = replaced(selection, function, frame, history)
+    new = replaced(selection, operation, history)
     is_own = format in (None, ORIGINAL) or f".{format}" in form.suffixes
     if is_own and reading.table.write and (format != "csv" or (labels and reading.table.is_csv)):
         if new.dtype.kind != reading.grid.dtype.kind == "f" and reading.table.about.rate:

@@ -1,6 +1,9 @@
+from functools import partial
+
 import pytest
 
 from minvol_formats import FileOptions, read, write_back
+from minvol_formats.blockwise import Operation
 
 
 @pytest.fixture
@@ -21,7 +24,8 @@ def rewrite(parse, tmp_path):
 
     def rewrite(content, function, format=None, history="", **options):
         target = tmp_path / "answer"
-        written = write_back(parse(content, **options), function, target, format, history=history)
+        operation = Operation(partial(map, function))
+        written = write_back(parse(content, **options), operation, target, format, history=history)
         return target.replace(target.with_suffix(written.suffix)), " ".join(written.notes)
 
     return rewrite

@@ -9,6 +9,7 @@ from scipy.io import loadmat
 
 from minvol import InputError
 from minvol_formats import FactorizeOptions, Limits, load, read, write_back
+from minvol_formats.blockwise import Operation
 from tests.formats.writers import mat, mat73
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -40,7 +41,12 @@ def eeglab(data=DATA, trials=1, nested=False, **more):
 def cleaned(path):
     reading = read(path, FactorizeOptions, limits=Limits.for_own_files())
     (folder := path.parent / "out").mkdir(exist_ok=True)
-    write_back(reading, lambda X: -X, folder / "new.set", history="removed 0")
+    write_back(
+        reading,
+        Operation(lambda blocks: (-X for X in blocks)),
+        folder / "new.set",
+        history="removed 0",
+    )
     return folder / "new.set"
 
 

@@ -3,6 +3,7 @@
 import json
 import tracemalloc
 import zipfile
+from dataclasses import replace
 from functools import reduce
 
 import edfio
@@ -17,6 +18,7 @@ from scipy.io import loadmat, wavfile
 
 from minvol import InputError, Model
 from minvol_formats import FileOptions, apply, grid, read, write_back
+from minvol_formats.blockwise import Operation
 from tests.formats.writers import edf_plus, mat, mat73_matrix, npy, saved
 
 RANDOM = np.random.default_rng(0)
@@ -162,35 +164,34 @@ def test_a_matrix_as_edf_or_wav(run):
 
 
 @pytest.mark.parametrize("order", ["C", "F"])
-def test_a_large_npy_is_mapped_and_cleaned_in_blocks(tmp_path, order):
+def test_a_large_npy_is_mapped_and_cleaned_in_blocks(tmp_path, order, monkeypatch):
+    monkeypatch.setattr("minvol.model._PIECE_ENTRIES", 1 << 17)  # to a small file's scale
     path, target = tmp_path / "X.npy", tmp_path / "clean.npy"
     np.save(path, np.array(np.tile(X, 200_000), np.float32, order=order))
     tracemalloc.start()
     try:
         matrix = read(path, FileOptions).matrix()
-        apply(MODEL, "remove", path, {"components": [1]}, target)
+        apply(replace(MODEL, b=X.mean(axis=1)), "remove", path, {"components": [1]}, target)
         assert tracemalloc.get_traced_memory()[1] < 0.6 * matrix.nbytes
     finally:
         tracemalloc.stop()
     cleaned = np.load(target, mmap_mode="r")
     assert (cleaned.dtype, cleaned.shape) == (np.float32, matrix.shape)
-    assert_allclose(cleaned[:, -30:], CLEANED, atol=1e-5)
+    source = np.linalg.solve(A, X - X.mean(axis=1, keepdims=True))[1]
+    assert_allclose(cleaned[:, -30:], X - np.outer(A[:, 1], source), atol=1e-5)
     assert_array_equal(cleaned[:, :30], cleaned[:, 3_000_000:][:, :30])
 
 
-def test_a_function_of_frames_gets_them_whole(parse, tmp_path, monkeypatch):
-    def smoothed(samples):
-        """Depends on where the frames start, and on the frames at either side."""
-        frames = np.pad(samples, ((0, 0), (4, 4 + -samples.shape[1] % 4))).reshape(2, -1, 4)
-        mixed = frames[:, :-2] + frames[:, 1:-1, ::-1] + frames[:, 2:]
-        return mixed.reshape(2, -1)[:, : samples.shape[1]]
+def test_answers_may_come_in_runs_of_other_lengths(parse, tmp_path, monkeypatch):
+    def summed(blocks):
+        return np.array_split(np.hstack(list(blocks)).cumsum(axis=1), 13, axis=1)
 
     monkeypatch.setattr(grid, "TILE_ENTRIES", 21)
     long = np.tile(X, 11)
     long[2, [5, *range(100, 120), *range(320, 330)]] = np.nan
     reading = parse(npy(long), exclude="1", missing="drop")
-    write_back(reading, smoothed, tmp_path / "answer.npy", frame=4)
-    long[np.ix_([0, 2], ~np.isnan(long[2]))] = smoothed(reading.matrix())
+    write_back(reading, Operation(summed), tmp_path / "answer.npy")
+    long[np.ix_([0, 2], ~np.isnan(long[2]))] = reading.matrix().cumsum(axis=1)
     assert_array_equal(np.load(tmp_path / "answer.npy"), long)
 
 

@@ -72,6 +72,7 @@ def apply_to_stored(
         if plain and is_wanted and operation in ("remove", "denoise"):
             arguments = arguments | {"format": plain}
             notes.append("This is a new file: only the job's owner gets the one that was sent.")
+    as_read["breaks"] = job_options.get("breaks")
     given = {name: value for name, value in as_read.items() if value is not None} | arguments
     with disk_errors():
         done = apply(model, operation, path, given, target, file_limits(settings), about=about)
