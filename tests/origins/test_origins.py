@@ -91,8 +91,14 @@ def test_a_heart_must_beat_and_the_mains_must_hum(monkeypatch):
     S[1] = np.sin(2 * np.pi * 50 * TIME)
     S[3] += np.sin(2 * np.pi * 50 * TIME)
     for column, origin, only in ((3, "heart", [2]), (4, "line", [1])):
-        monkeypatch.setattr(iclabel, "probabilities", lambda *_, at=column: np.eye(7)[[at] * 3])
-        assert strongly(labels(A[:, 1:], S[1:]), [origin]) == [j - 1 for j in only]
+        said = np.eye(7)[[2, column, column, column]]
+        monkeypatch.setattr(iclabel, "probabilities", lambda *_, said=said: said)
+        assert strongly(labels(A, S), [origin]) == only
+
+
+def test_noise_under_the_names_of_a_cap_has_no_origins():
+    noise = np.random.default_rng(0).standard_normal((19, len(TIME)))
+    assert labels(np.eye(19), noise) == [(None, None)] * 19
 
 
 def test_the_recordings_own_channels_tell_where_names_do_not():

@@ -7,7 +7,7 @@ from scipy import fft
 
 from minvol.arrays import Array
 from minvol.origins import excerpt, iclabel
-from minvol.origins.choice import Label, Origin
+from minvol.origins.choice import STRONG, Label, Origin
 from minvol.origins.scalp import placed
 from minvol.prepare.columns import Columns
 
@@ -67,6 +67,8 @@ def _by_iclabel(A: Array, places: Array, sources: list[Array], rate: float) -> A
     gains = atoms.std(axis=0) * _MICROVOLTS / np.median(np.linalg.norm(atoms * spread, axis=1))
     sources = [(each[seen] * gains[seen, None]).astype("f4") for each in sources]
     odds[seen] = iclabel.probabilities(atoms[:, seen], places[electrodes], sources, rate)
+    if odds[:, [_COLUMN[Origin.BRAIN], _COLUMN[Origin.EYE]]].max() < STRONG:
+        return np.zeros_like(odds)  # it knows only EEG, and takes white noise for muscles
     # ICLabel calls a broad gradient a heart, and any source with some hum in it the mains.
     # Removing those took 40% of a recording's alpha, so they must show what defines them.
     for origin, shows in ((Origin.HEART, _beats), (Origin.LINE, _hums)):
