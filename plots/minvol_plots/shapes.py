@@ -1,9 +1,7 @@
 """How the channels lie: on a head, in an image patch, or merely in a row."""
 
 import math
-import re
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,14 +9,11 @@ from matplotlib.axes import Axes
 
 from minvol import Factorization, InputError
 from minvol.arrays import Array
+from minvol.origins.scalp import FEWEST_ELECTRODES, placed, standard_places
 from minvol_plots.style import BLUE, GREY, MODULUS, SIGNED
 from minvol_plots.units import comparable
 
-_FEWEST_ON_A_HEAD = 8
 _SMALLEST_SIDE = 4
-_OLD_NAMES = {"t3": "t7", "t4": "t8", "t5": "p7", "t6": "p8"}
-# "EEG Fp1-REF" and "Fp1." are Fp1. "Fp1-F7" is a difference, which has no one place.
-_DECORATED = re.compile(r"(?:eeg[ _-]*)?(\w+?)(?:[ _-]+(?:ref|le|re|avg?|ar|[am][12]))?[. ]*")
 
 # Each shape paints atoms (d x m, with peaks of 1) into unit squares of one axes, whose y runs
 # down, given their top left corners (m x 2).
@@ -98,16 +93,8 @@ def paint(axes: Axes, shape: Scalp | Patch | Row, A: Array, shown: Array, corner
 
 
 def _scalp(fit: Factorization) -> Scalp | None:
-    places = fit.positions
-    if places is None:
-        names = [_DECORATED.fullmatch(name.lower()) for name in fit.channel_names or ()]
-        if sum(map(bool, names)) < _FEWEST_ON_A_HEAD:
-            return None
-        known, nowhere = _standard_places(), np.full(3, np.nan)
-        places = np.array([known.get(name[1], nowhere) if name else nowhere for name in names])
-    placed = np.flatnonzero(np.isfinite(places).all(axis=1) & places.any(axis=1))
-    channels = placed[np.unique(places[placed].round(4), axis=0, return_index=True)[1]]
-    if len(channels) < _FEWEST_ON_A_HEAD:
+    places = standard_places(fit.channel_names) if fit.positions is None else fit.positions
+    if places is None or len(channels := placed(places)) < FEWEST_ELECTRODES:
         return None
     import mne
 
@@ -115,16 +102,6 @@ def _scalp(fit: Factorization) -> Scalp | None:
     named = dict(zip(info.ch_names, places[channels], strict=True))
     montage = mne.channels.make_dig_montage(named, coord_frame="head")
     return Scalp(channels, info.set_montage(montage, verbose="error"))
-
-
-@cache
-def _standard_places() -> dict[str, Array]:
-    """The 10-05 system (Oostenveld and Praamstra, 2001) on a sphere, by lower-case name."""
-    import mne
-
-    positions = mne.channels.make_standard_montage("spherical_1005").get_positions()["ch_pos"]
-    places = {name.lower(): place for name, place in positions.items()}
-    return places | {old: places[new] for old, new in _OLD_NAMES.items()}
 
 
 def _patch(fit: Factorization) -> Patch | None:
