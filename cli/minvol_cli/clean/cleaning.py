@@ -2,12 +2,13 @@
 
 import hashlib
 import shlex
+import traceback
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from minvol import InputError
+from minvol import InputError, MinvolError
 from minvol.origins.choice import ARTEFACTS, Origin, suggested
 from minvol_api.page.report.document import body_of
 from minvol_api.page.report.findings import Findings, by_origin
@@ -16,6 +17,7 @@ from minvol_cli.batch.tasks import Task, distinct, names_of
 from minvol_cli.clean.study import Choice, Record, Study
 from minvol_cli.files import replacing
 from minvol_cli.solving import Arguments, Outputs, Solved
+from minvol_cli.terminal import EXPECTED_ERRORS
 from minvol_client.batch import as_name
 from minvol_formats import (
     FileOptions,
@@ -74,6 +76,15 @@ class Cleaning(Task):
         return failure
 
     def _clean(self) -> None:
+        try:
+            self._bring_up_to_date()
+        except EXPECTED_ERRORS:
+            raise
+        except Exception as error:  # which should not cost the other files, nor every later run
+            traceback.print_exc()
+            raise MinvolError(f"minvol has a fault: {error!r}.") from error
+
+    def _bring_up_to_date(self) -> None:
         """Write the output and the record, unless they are already those of this fit and choice."""
         description, arrays = read_result(self.result, ["A"])
         made_from = hashlib.sha256(arrays["A"].tobytes() + self.fingerprint.encode()).hexdigest()
