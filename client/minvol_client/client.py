@@ -66,7 +66,8 @@ class Client(JobMethods, ResultMethods):
                 iteration, fraction = now.progress["iteration"] or 0, now.progress["fraction"]
                 on_progress(Progress(stage, iteration, fraction, now.progress["objective"]))
 
-        given = None if isinstance(X, str | os.PathLike) else unpack(X)
+        is_path = isinstance(X, str | os.PathLike)
+        given = None if is_path else unpack(X, channel_axis=options.get("channel_axis"))
         job = self.submit(given or X, **options)
         self.wait(job, on_progress=report if on_progress else None, cancel_on_interrupt=True)
         fit = self.result(job)

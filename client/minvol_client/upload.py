@@ -15,7 +15,7 @@ import numpy as np
 
 from minvol import InputError
 from minvol.arrays import Array, to_json
-from minvol.containers import Unpacked, unpack
+from minvol.containers import unpack
 from minvol.prepare.validation import as_numeric
 from minvol_formats import Grid, array_chunks, packed_chunks, read_whole
 from minvol_formats.filetypes.fif import OWN_SUFFIXES
@@ -90,9 +90,10 @@ def _from_path(path: Path, options: dict[str, Any]) -> Upload:
 
 
 def _from_memory(X: Any, options: dict[str, Any]) -> Upload:
-    given = X if isinstance(X, Unpacked) else unpack(X)
+    given = unpack(X, channel_axis=options.get("channel_axis"))
+    array = given.as_channels(given.matrix) if given.image_shape else given.matrix
     named = {"channel_names": given.channel_names} | given.with_options(options)
-    upload = _matrix(partial(array_chunks, given.matrix, "npy"), given.matrix, "X.npy")
+    upload = _matrix(partial(array_chunks, array, "npy"), array, "X.npy")
     return replace(upload, options=named)
 
 

@@ -38,6 +38,13 @@ class FileOptions(Arguments):
     variable: str | None = Field(
         None, description="Which matrix or sheet to take from a file that holds several."
     )
+    channel_axis: int | None = Field(
+        None,
+        ge=-1,
+        le=2,
+        description="Of an array with three axes: 0 or 2 for an image with a spectrum in each "
+        "pixel. By default 1, which is trials x channels x samples.",
+    )
     exclude: Annotated[list[StrictInt | StrictStr], BeforeValidator(as_list)] | None = Field(
         None,
         description="Channels to leave out, by name or by number from 0, separated by commas. "

@@ -63,7 +63,7 @@ class Reading(Generic[OptionsT]):
     def _is_whole_npy(self) -> bool:
         ours, stored = self.grid, self.table.grid
         same = (ours.stored_shape, ours.dtype) == (stored.stored_shape, stored.dtype)
-        return same and self.format.name == "npy"
+        return same and self.format.name == "npy" and not self.table.layout  # as a cube has
 
     def matrix(self) -> Array:
         """Channels x samples. A large .npy that needs no change is mapped, and read-only."""

@@ -55,6 +55,8 @@ class Recording(BaseModel):
     breaks: tuple[NonNegativeInt, ...] = Field((), description="Where a new stretch starts.")
     bad_ranges: Ranges = Field((), description="The samples that are annotated as bad.")
     dropped: Ranges = Field((), description="The file's samples that X lacks.")
+    image_shape: tuple[int, int] | None = Field(None, description="Where samples are pixels.")
+    channel_axis: int | None = Field(None, description="Of an image: 0 or 2.")
     notes: tuple[str, ...] = ()
 
     @classmethod
@@ -88,6 +90,11 @@ class Recording(BaseModel):
             "ignore": [(start, stop) for start, stop in ends if start < stop] or None,
             "breaks": self.breaks_in_matrix(options.breaks or (), n) or None,
         }
+
+    def as_image(self) -> dict[str, Any]:
+        """A fit's fields for an image. One that has lost pixels no longer has its shape."""
+        shape = None if self.dropped else self.image_shape
+        return {"image_shape": shape, "channel_axis": self.channel_axis}
 
     def notes_on(self, options: Options) -> list[str]:
         """What a fit with these options makes of the annotations."""

@@ -133,7 +133,7 @@ def matrix_shape(shape: tuple[int, ...], task: Task) -> tuple[int, int]:
             fix = "Give one row for each channel and one column for each sample."
         else:
             found = f"a {len(shape)}-dimensional array ({describe_shape(shape)})"
-            fix = "Reshape it to channels x samples, joining trials end to end."
+            fix = "Give channels x samples, or three axes in a .npy, .npz or .mat."
         raise InputError(f"{task.name} must be a 2-D matrix, but it is {found}. {fix}", task.name)
     if min(shape) <= 0:
         raise InputError(f"{task.name} is empty: its shape is {describe_shape(shape)}.", task.name)

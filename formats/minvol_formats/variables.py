@@ -1,11 +1,13 @@
 """Choosing the matrix in a file that can hold several things."""
 
+import re
 from dataclasses import dataclass
 from math import prod
 
 from minvol import InputError
 from minvol_formats.messages import describe_shape, listing, quote
 
+_SPECTRAL_AXIS = re.compile(r"wave_?(length|number)s?|wl", re.IGNORECASE)
 _CONTAINERS = ("struct", "object", "table", "timetable", "table or object")
 
 
@@ -17,6 +19,11 @@ class Variable:
     shape: tuple[int, ...]
     kind: str  # in the words of the program that wrote it
     numeric: bool
+
+    @property
+    def is_spectral_axis(self) -> bool:
+        is_vector = self.numeric and prod(self.shape) in self.shape
+        return is_vector and bool(_SPECTRAL_AXIS.fullmatch(self.name))
 
     def __str__(self) -> str:
         kind = quote(self.kind)[1:-1]
@@ -52,6 +59,7 @@ def choose(variables: list[Variable], wanted: str | None, default: str) -> Varia
         )
     # A sampling rate or a 1-D array of times cannot be what is meant.
     matrices = [item for item in numeric if len(item.shape) > 1 and prod(item.shape) > 1]
+    matrices = [item for item in matrices if not item.is_spectral_axis]
     if len(matrices or numeric) > 1:
         raise InputError(
             f"The file holds several matrices, and none is called {default}: {listing(numeric)}. "

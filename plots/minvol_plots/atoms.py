@@ -8,7 +8,9 @@ from minvol import Factorization
 from minvol.arrays import Array
 from minvol_plots.options import PlotOptions
 from minvol_plots.style import (
+    GREY,
     INK,
+    LINES,
     label_positions,
     letters_across,
     new_figure,
@@ -17,12 +19,15 @@ from minvol_plots.style import (
     wrapped,
 )
 from minvol_plots.units import comparable
+from minvol_plots.wavelengths import wavelengths
 
 _MOST_CHANNEL_LABELS = 100
 
 
 def draw(fit: Factorization, options: PlotOptions) -> Figure:
     d, k = fit.A.shape
+    if k <= len(LINES) and (axis := wavelengths(fit)):
+        return _draw_spectra(fit.A, *axis)
     atoms, rescaled = comparable(fit.A)
     is_complex = np.iscomplexobj(atoms)
     title = "Atoms: how each component shows in each channel"
@@ -47,6 +52,17 @@ def draw(fit: Factorization, options: PlotOptions) -> Figure:
     if names and d > 36:
         panels[0].tick_params("y", labelsize=7)
     panels[0].set_ylabel("channel")
+    return figure
+
+
+def _draw_spectra(A: Array, places: Array, label: str) -> Figure:
+    figure, order = new_figure("Atoms: each component's spectrum", 4), np.argsort(places)
+    axes = figure.subplots()
+    axes.axhline(0, color=GREY, linewidth=0.8)
+    for j, (atom, (colour, dashes)) in enumerate(zip(A[order].T, LINES, strict=False)):
+        axes.plot(places[order], atom / np.abs(atom).max(), dashes, color=colour, label=str(j))
+    axes.set(xlabel=label, ylabel="relative to its peak", xmargin=0)
+    figure.legend(title="component", loc="outside right center")
     return figure
 
 

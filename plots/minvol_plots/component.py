@@ -8,8 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from minvol import Factorization
-from minvol_plots.options import PlotOptions
-from minvol_plots.shapes import Row, paint, shape_of
+from minvol.arrays import Array
+from minvol_plots.maps import draw_map
+from minvol_plots.options import MAP_HEIGHT, PlotOptions
+from minvol_plots.shapes import Row, Spectrum, paint, shape_of
 from minvol_plots.spectrum import draw_spectrum
 from minvol_plots.style import (
     BLUE,
@@ -35,7 +37,7 @@ def draw(fit: Factorization, options: PlotOptions) -> Figure:
     fit.check_components(j)
     caption = wrapped(_caption(fit, j), 0.95)
     heights = {"all": 34 + _LINE * len(caption.splitlines()), "summary": _SUMMARY}
-    heights |= {"source": _SOURCE}
+    heights |= {"source": MAP_HEIGHT if fit.image_shape else _SOURCE}
     if options.part != "all":
         heights = {options.part: heights[options.part]}
     height = sum(heights.values())
@@ -54,16 +56,25 @@ def draw(fit: Factorization, options: PlotOptions) -> Figure:
         if "summary" in heights:
             bottom = heights.get("source", 0)
             top, shape = bottom + _SUMMARY - 6, shape_of(fit, options.tile)
-            if isinstance(shape, Row):
-                split = 0.45 * width
+            is_alone = isinstance(shape, Spectrum) or fit.image_shape  # no frequencies to show
+            split = width - _EDGE if is_alone else 0.45 * width
+            if isinstance(shape, Spectrum):
+                _draw_line(panel(_EDGE, split, bottom + _AXIS, top), fit.A[:, j], shape)
+            elif isinstance(shape, Row):
                 _draw_weights(panel(_EDGE, split, bottom + _AXIS, top), fit, j)
             else:
                 split = min(_SUMMARY, 0.38 * width)
                 square = panel(4, split, bottom + 6, top)
                 paint(square, shape, fit.A, np.array([j]), np.zeros((1, 2)))
-            left, right = split + 52, width - _EDGE
-            draw_spectrum(panel(left, right, bottom + _AXIS, top), fit, j, right - left)
-        if "source" in heights:
+            if not is_alone:
+                left, right = split + 52, width - _EDGE
+                draw_spectrum(panel(left, right, bottom + _AXIS, top), fit, j, right - left)
+        if "source" in heights and fit.image_shape:
+            draw_map(
+                axes := panel(_EDGE, width - _EDGE, 4, MAP_HEIGHT - 4), fit, fit.image_shape, j
+            )
+            axes.set_anchor("W")
+        elif "source" in heights:
             _draw_source(panel(_EDGE, width - _EDGE, _AXIS, _SOURCE - 4), fit, options)
         for axes in figure.axes:  # most labels are made when the figure is drawn
             axes.tick_params(labelsize=8.5)
@@ -73,6 +84,14 @@ def draw(fit: Factorization, options: PlotOptions) -> Figure:
 def _caption(fit: Factorization, j: int) -> str:
     words = standing(fit.diagnostics, j).sentence if fit.diagnostics else "Not checked."
     return f"{words} {PHASE_IS_A_CONVENTION}" if np.iscomplexobj(fit.A) else words
+
+
+def _draw_line(axes: Axes, atom: Array, shape: Spectrum) -> None:
+    order = np.argsort(shape.places)
+    axes.axhline(0, color=MUTED, linewidth=0.8)
+    axes.plot(shape.places[order], atom[order] / np.abs(atom).max(), color=BLUE)
+    axes.set(xmargin=0.03, yticks=[], xlabel=shape.label)
+    axes.spines[["left", "bottom"]].set_visible(False)
 
 
 def _draw_weights(axes: Axes, fit: Factorization, j: int) -> None:

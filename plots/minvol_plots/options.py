@@ -9,6 +9,7 @@ from minvol.errors import InputError
 from minvol.options import Arguments
 
 USUAL_WIDTH = 816  # 8.5 inches
+MAP_HEIGHT = 260  # of a card's map, in pixels
 
 
 def _numbers(value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""How the channels lie: on a head, in an image patch, or merely in a row."""
+"""How the channels lie: on a head, in an image patch, along a spectrum, or merely in a row."""
 
 import math
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from minvol.arrays import Array
 from minvol.origins.scalp import FEWEST_ELECTRODES, placed, standard_places
 from minvol_plots.style import BLUE, GREY, MODULUS, SIGNED
 from minvol_plots.units import comparable
+from minvol_plots.wavelengths import wavelengths
 
 _SMALLEST_SIDE = 4
 
@@ -62,6 +63,22 @@ class Patch:
 
 
 @dataclass(frozen=True)
+class Spectrum:
+    places: Array
+    label: str
+    noun = "spectrum"
+    most = 256
+
+    def paint(self, axes: Axes, atoms: Array, corners: Array) -> None:
+        order = np.argsort(self.places)
+        across = np.interp(self.places[order], self.places[order[[0, -1]]], (0.08, 0.92))
+        zero = 0.5 if atoms.min() < -0.1 else 0.9
+        for atom, (x, y) in zip(atoms[order].T, corners, strict=True):
+            axes.plot(x + across[[0, -1]], [y + zero] * 2, color=GREY, linewidth=0.8, zorder=0)
+            axes.plot(x + across, y + zero * (1 - 0.98 * atom), color=BLUE, linewidth=1.2)
+
+
+@dataclass(frozen=True)
 class Row:
     noun = "weight in each channel"
     most = 256
@@ -74,8 +91,13 @@ class Row:
             axes.stairs(y + 0.5 - atom / 2, x + across, baseline=y + 0.5, fill=True, color=BLUE)
 
 
-def shape_of(fit: Factorization, tile: str | None = None) -> Scalp | Patch | Row:
+Shape = Scalp | Patch | Spectrum | Row
+
+
+def shape_of(fit: Factorization, tile: str | None = None) -> Shape:
     if tile is None:
+        if axis := wavelengths(fit):
+            return Spectrum(*axis)
         return _scalp(fit) or _patch(fit) or Row()
     shape = tuple(map(int, tile.split("x")))
     if math.prod(shape) != len(fit.A):
@@ -84,7 +106,7 @@ def shape_of(fit: Factorization, tile: str | None = None) -> Scalp | Patch | Row
     return Patch(shape)
 
 
-def paint(axes: Axes, shape: Scalp | Patch | Row, A: Array, shown: Array, corners: Array) -> None:
+def paint(axes: Axes, shape: Shape, A: Array, shown: Array, corners: Array) -> None:
     """The atoms `shown` of A, on bare axes that just hold them."""
     shape.paint(axes, comparable(A)[0][:, shown], corners)
     right, bottom = corners.max(axis=0) + 1

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from minvol import Factorization
 from minvol.arrays import Array
+from minvol_plots.maps import draw_maps
 from minvol_plots.options import PlotOptions
 from minvol_plots.style import (
     BLUE,
@@ -26,6 +27,8 @@ _LANE = 0.46
 
 
 def draw(fit: Factorization, options: PlotOptions) -> Figure:
+    if fit.image_shape:
+        return draw_maps(fit, fit.image_shape, options)
     k, is_complex = fit.S.shape[0], np.iscomplexobj(fit.A)
 
     def read(samples: slice) -> Array:

@@ -24,6 +24,8 @@ from minvol_plots.options import USUAL_WIDTH
 
 BLUE, ORANGE, SKY, VERMILION = "#0072b2", "#e69f00", "#56b4e9", "#d55e00"
 INK, MUTED, GREY, FAINT = "#1c2733", "#5b6875", "#a0a9b4", "#dfe4ea"
+_LINE_COLOURS = (BLUE, ORANGE, "#009e73", "#cc79a7", INK, SKY)
+LINES = [(colour, dashes) for dashes in ("-", "--") for colour in _LINE_COLOURS]
 
 SIGNED = LinearSegmentedColormap.from_list("signed", ["#08407a", SKY, "white", ORANGE, "#7f3b08"])
 MODULUS = LinearSegmentedColormap.from_list("modulus", ["white", SKY, BLUE, "#06203d"])

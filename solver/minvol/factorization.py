@@ -56,6 +56,7 @@ def factorize(
     domain: Domain = "samples",
     on_progress: OnProgress | None = None,
     channel_names: Sequence[str] | None = None,
+    channel_axis: int | None = None,
     **misspelt: Never,
 ) -> Factorization:
     """Find X = A S + b with S sparse: exactly so if X allows, or else by maximum likelihood.
@@ -86,6 +87,8 @@ def factorize(
         domain: "time-frequency" fits where sounds and vibrations are sparse. S is in samples.
         on_progress: Hears a `Progress` at every iteration, and returns True to stop the solve.
         channel_names: d labels, for the result and its notes.
+        channel_axis: Of a 3-D X: 0 or 2 for an image, and 1 for trials. By default 1, unless X
+            looks like an image, which is refused with a question.
 
     Returns:
         A (d, k), S (k, n), W (k, d) and b (d,), with the trace and the diagnostics.
@@ -98,7 +101,7 @@ def factorize(
         Dictionary Learning", for the problem. The start is FastICA's iteration (Hyvärinen, 1999)
         and the descent is Picard's (Ablin, Cardoso and Gramfort, 2018), with an l1 loss.
     """
-    given = unpack(X)
+    given = unpack(X, channel_axis=channel_axis)
     implied = given.with_options({"ignore": ignore, "breaks": breaks, "rate": rate})
     options = Options.parse(
         method=method,
@@ -119,6 +122,8 @@ def factorize(
     names = given.channel_names if channel_names is None else channel_names
     fit, _ = _fit(ArrayColumns(given.matrix), options, on_progress, names, hold=True)
     fit = fit.labelled(ArrayColumns(given.matrix), ArrayColumns(fit.S), options, given.sensors())
+    if given.image_shape:
+        fit = replace(fit, image_shape=given.image_shape, channel_axis=channel_axis and 2)
     return replace(
         fit, notes=given.notes + fit.notes, positions=given.positions, acquisition=given.acquisition
     )

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from minvol.applying.amounts import amounts
 from minvol.applying.application import Application
 from minvol.applying.baseline import without_drift
 from minvol.applying.pieces import pieces
@@ -59,10 +60,13 @@ class Model:
             frames' coefficients; otherwise None.
         acquisition: The settings of an MEG system that new samples must share, by name.
         origins: Each component's origin and its probability, as in the diagnostics; or empty.
+        is_nonnegative: Whether the sources are amounts, which `encode` keeps from being negative.
+        image_shape: The height and width of an image X, whose pixels, row by row, are the samples.
+        channel_axis: Of that image, and of those that the fit is applied to; or None.
     """
 
     ARRAYS: ClassVar[tuple[str, ...]] = ("A", "W", "b", "noise", "density", "gains", "positions")
-    SCALARS: ClassVar[tuple[str, ...]] = ("rate", "highpass", "cutoff", "frame")
+    SCALARS: ClassVar[tuple[str, ...]] = ("rate", "highpass", "cutoff", "frame", "channel_axis")
 
     A: Array
     W: Array | None
@@ -78,6 +82,9 @@ class Model:
     frame: int | None = None
     origins: tuple[Label, ...] = ()
     acquisition: Mapping[str, str] = field(default_factory=dict)
+    is_nonnegative: bool = False
+    image_shape: tuple[int, int] | None = None
+    channel_axis: int | None = None
 
     def __post_init__(self) -> None:
         if not self.noise.size:
@@ -101,7 +108,8 @@ class Model:
         """Sparse codes, (k, n), of samples X: 0 where a source is more likely inactive than not.
 
         `noise` is X's standard deviation of noise, for all channels or for each, if it is not
-        the fit's. A source whose law has no zeros, as in most EEG, is never inactive. After a
+        the fit's. A non-negative fit gives the closest amounts that are not negative.
+        A source whose law has no zeros, as in most EEG, is never inactive. After a
         time-frequency fit the zeros are among the coefficients, and the codes are their waveforms.
         """
         return self._applied("encode", X, noise=noise)
@@ -147,6 +155,11 @@ class Model:
 
         if operation == "transform":
             return (self._sources(x - self.b[:, None], slice(None))[:, own] for x, own in parts)
+        if self.is_nonnegative:  # amounts have a true zero, so each sample stands alone
+            if operation == "remove":
+                return (x[:, own] - explained(x[:, own], None) for x, own in parts)
+            codes = (amounts(self.A, x[:, own], levels) for x, own in parts)
+            return codes if operation == "encode" else (self.A @ S for S in codes)
         if operation == "encode":
             return (
                 self._codes(fit.with_whole_events(x, drift), levels, sparse=True)[:, piece.own]
@@ -219,7 +232,9 @@ class Model:
     def describe(self) -> dict[str, Any]:
         """Everything but the arrays, ready for JSON."""
         names = list(self.channel_names) if self.channel_names else None
-        described = {"channel_names": names, "acquisition": dict(self.acquisition)}
+        described: dict[str, Any] = {"channel_names": names, "acquisition": dict(self.acquisition)}
+        described |= {"is_nonnegative": self.is_nonnegative}
+        described |= {"image_shape": self.image_shape and list(self.image_shape)}
         return described | {name: getattr(self, name) for name in self.SCALARS}
 
     @classmethod
@@ -236,6 +251,8 @@ class Model:
         components = (description.get("diagnostics") or {}).get("components", ())
         given["origins"] = tuple((c.get("origin"), c.get("origin_probability")) for c in components)
         given["acquisition"] = description.get("acquisition") or {}
+        given["is_nonnegative"] = bool(description.get("is_nonnegative"))
+        given["image_shape"] = tuple(description.get("image_shape") or ()) or None
         return given | {"channel_names": tuple(names) if names else None}
 
     def _applied(self, operation: str, X: ArrayLike, **keywords: Any) -> Any:
@@ -299,7 +316,10 @@ class Model:
         )
 
     def _unpack(self, X: ArrayLike) -> Unpacked:
-        given = unpack(X, self.channel_names)
+        axis, shape = self.channel_axis, tuple(getattr(X, "shape", ()))
+        if (axis is not None or self.is_nonnegative) and shape.count(len(self.A)) == 1:
+            axis = shape.index(len(self.A))
+        given = unpack(X, self.channel_names, 1 if axis is None else axis)
         self.check_acquisition(given.acquisition)
         samples, channels = as_matrix(given.matrix), len(self.b)
         if len(samples) != channels:

@@ -24,6 +24,7 @@ _LABELS = {
     "domain": "Sparse in",
     "variable": "Matrix to take",
     "missing": "Missing values",
+    "channel_axis": "An image's axis of bands",
     "decimal": "Decimal mark",
     "tol": "Tolerance",
     "max_iter": "Most iterations",
@@ -92,7 +93,7 @@ WITNESS = "The full result has a witness: a mixture of the sources that breaks t
 PLOTS = {
     "tiles": "Every atom as a small picture",
     "atoms": "The atoms: the weight of each component in each channel",
-    "sources": "The sources: each component along the samples",
+    "sources": "The sources: each component along the samples, or as a map",
     "diagnostics": "Each component's error and its other figures",
     "trace": "The solver's objective and residuals, stage by stage",
     "phase": "The phase diagram: the trials recovered in each cell",

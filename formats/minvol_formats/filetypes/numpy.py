@@ -16,12 +16,13 @@ from numpy.lib import format as npy
 from minvol import InputError
 from minvol.arrays import Array
 from minvol_formats.archives import ZIP, Bounded, open_archive, rewrite_archive
+from minvol_formats.cubes import cube_table, with_wavelengths
 from minvol_formats.format import Declared, Format
 from minvol_formats.grid import Grid, Tile, tile_bounds
 from minvol_formats.messages import damage_refused, describe_shape
 from minvol_formats.table import Replacement, Table, Task, matrix_shape
 from minvol_formats.variables import Variable, choose
-from minvol_formats.writing import npy_chunks, write_npy
+from minvol_formats.writing import npy_chunks
 
 _MOST_MEMBERS = 1000
 
@@ -37,13 +38,38 @@ class _Header:
 
 
 def read_npy(task: Task) -> Table:
-    def write(new: Replacement, target: Path) -> Sequence[str]:
+    def save(chunks: Iterator[bytes], target: Path) -> None:
         with target.open("wb") as file:
-            write_npy(file, new.grid)
+            file.writelines(chunks)
+
+    table = _table(lambda: task.path.open("rb"), task.path.stat().st_size, task, save)
+    if table.layout:  # it had three axes
+        return table
+    columns = partial(_stored_columns, task.path, table.grid)
+    return replace(table, grid=replace(table.grid, stored_columns=columns))
+
+
+def _table(
+    open_stream: Opener, size: int, task: Task, save: Callable[[Iterator[bytes], Path], None]
+) -> Table:
+    def load() -> Array:
+        with damage_refused(".npy"), open_stream() as stream:
+            return npy.read_array(stream)
+
+    def save_cube(cube: Array, target: Path) -> None:
+        np.save(file := io.BytesIO(), cube)
+        save(iter([file.getvalue()]), target)
+
+    def write(new: Replacement, target: Path) -> Sequence[str]:
+        save(npy_chunks(new.grid), target)
         return ()
 
-    grid = checked_grid(lambda: task.path.open("rb"), task.path.stat().st_size, task)
-    return Table(replace(grid, stored_columns=partial(_stored_columns, task.path, grid)), write)
+    with damage_refused(".npy"), open_stream() as stream:
+        header = _read_header(stream)
+    if len(header.shape) != 3:
+        return Table(checked_grid(open_stream, size, task), write)
+    _check_type(header.dtype, task.name)
+    return cube_table(header.shape, task, load, save_cube)
 
 
 def _stored_columns(path: Path, grid: Grid, at: slice) -> Array:
@@ -79,11 +105,15 @@ def read_npz(task: Task) -> Table:
         with zipfile.ZipFile(task.path) as archive, archive.open(member) as stream:
             yield stream
 
-    def write(new: Replacement, target: Path) -> Sequence[str]:
-        rewrite_archive(task, target, {member.filename: npy_chunks(new.grid)})
-        return ()
+    def save(chunks: Iterator[bytes], target: Path) -> None:
+        rewrite_archive(task, target, {member.filename: chunks})
 
-    return Table(checked_grid(open_member, member.file_size, task), write, variable=chosen.name)
+    def load(variable: Variable) -> Array:
+        with damage_refused(".npz"), np.load(task.path) as content:
+            return np.asarray(content[variable.name])
+
+    table = replace(_table(open_member, member.file_size, task, save), variable=chosen.name)
+    return with_wavelengths(table, variables, load)
 
 
 def npz_variables(path: Path) -> list[Variable]:

@@ -49,6 +49,9 @@ class FitResult(JobResult):
     highpass: float | None = Field(None, description="In Hz, of the copy that was fitted.")
     cutoff: float | None = Field(None, description="Of the fit's high-pass, in cycles a sample.")
     frame: int | None = Field(None, description="The samples in a frame of a time-frequency fit.")
+    is_nonnegative: bool = Field(False, description="Whether the sources are amounts.")
+    image_shape: tuple[int, int] | None = Field(None, description="Of an image: S has it by rows.")
+    channel_axis: int | None = Field(None, description="Of an image: 0 or 2.")
     diagnostics: Diagnostics | None = None
     trace: TraceColumns | None = None
     A: Matrix | None = Field(None, description="The atoms, d x k.")
@@ -106,6 +109,7 @@ class Fitting:
             fit, sources = fit_in_blocks(ArrayColumns(X), settled, on_progress, names)
             fit = fit.labelled(ArrayColumns(X), sources, settled, sensors)
         fit = replace(fit, positions=sensors.positions, left_out=about.in_file(fit.left_out))
+        fit = replace(fit, **about.as_image())
         arrays, streamed = fit.arrays(), {}
         if sources is not None:
             streamed["S"] = _as_grid(sources)

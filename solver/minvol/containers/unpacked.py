@@ -33,6 +33,7 @@ class Unpacked:
         as_sources: Gives a container of the same kind for (k, n) sources or codes.
         acquisition: As in `Model`.
         sensors: Gives what tells the components' origins. Only a fit needs it.
+        image_shape: The height and width of an image, whose pixels are the samples; or None.
     """
 
     matrix: Array
@@ -44,6 +45,7 @@ class Unpacked:
     as_sources: Callable[[Array], Any] = _as_it_is
     sensors: Callable[[], Sensors] = Sensors
     acquisition: dict[str, str] = field(default_factory=dict)
+    image_shape: tuple[int, int] | None = None
 
     def with_options(self, given: dict[str, Any]) -> dict[str, Any]:
         """The user's options, with the container's where the user gave none."""

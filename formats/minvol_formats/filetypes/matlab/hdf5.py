@@ -3,6 +3,7 @@
 import shutil
 import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from math import prod
@@ -15,6 +16,7 @@ from scipy.sparse import csc_array
 
 from minvol import InputError
 from minvol.arrays import Array
+from minvol_formats.cubes import cube_table
 from minvol_formats.filetypes.matlab.v5 import CLASSES, MOST_VARIABLES, class_dtype, sparse_tiles
 from minvol_formats.grid import Grid, Tile, tile_bounds
 from minvol_formats.messages import damage_refused
@@ -33,8 +35,8 @@ def read_matlab_hdf5(task: Task) -> Table:
         chosen = choose(
             [_describe(file, name) for name in names], task.options().variable, task.name
         )
-        shape = matrix_shape(chosen.shape, task)
-        node = file[chosen.name]
+        is_cube, node = len(chosen.shape) == 3, file[chosen.name]
+        shape = (0, 0) if is_cube else matrix_shape(chosen.shape, task)
         sparse = isinstance(node, h5py.Group)
         parts = [_member(node, part) for part in ("jc", "ir", "data") if sparse and part in node]
         for dataset in parts or [node]:
@@ -44,6 +46,9 @@ def read_matlab_hdf5(task: Task) -> Table:
         dtype = class_dtype(chosen.kind, (parts or [node])[-1].dtype.names is not None)
         if sparse:
             task.limits.check("unpacked_bytes", prod(shape) * dtype.itemsize)
+        if is_cube:
+            table = cube_table(chosen.shape, task, lambda: _numbers(node[()], dtype).T)
+            return replace(table, variable=chosen.name)
 
     def tiles() -> Iterator[Tile]:
         with (

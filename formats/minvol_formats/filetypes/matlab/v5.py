@@ -4,7 +4,7 @@ import io
 import struct
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice
 from math import prod
@@ -15,6 +15,7 @@ import numpy as np
 from scipy.io import loadmat, savemat, whosmat
 
 from minvol import InputError
+from minvol_formats.cubes import cube_table, with_wavelengths
 from minvol_formats.filetypes.matlab.writing import MOST_BYTES
 from minvol_formats.grid import Grid, Tile, tile_bounds
 from minvol_formats.messages import damage_refused
@@ -184,6 +185,22 @@ def read_matlab(task: Task) -> Table:
     file = MatFile.open(task.path)
     variables = [each for each in file.elements if each.name != "__function_workspace__"]
     chosen = choose(variables, task.options().variable, task.name)
+
+    def load(variable: Variable) -> Any:
+        task.limits.check("unpacked_bytes", file.elements[variable].size)
+        return file.load(variable)
+
+    def save(cube: Any, target: Path) -> None:
+        file.rewrite(target, {chosen.name: cube})
+
+    if len(chosen.shape) == 3:
+        table = cube_table(chosen.shape, task, lambda: load(chosen), save)
+    else:
+        table = _matrix_table(file, chosen, task)
+    return with_wavelengths(replace(table, variable=chosen.name), variables, load)
+
+
+def _matrix_table(file: MatFile, chosen: Variable, task: Task) -> Table:
     element, shape = file.elements[chosen], matrix_shape(chosen.shape, task)
     dtype = class_dtype("single" if element.single else chosen.kind, element.is_complex)
     if element.compressed or element.sparse:
@@ -209,7 +226,7 @@ def read_matlab(task: Task) -> Table:
         file.rewrite(target, {chosen.name: new.grid.load()})
         return ()
 
-    return Table(Grid(shape[::-1], dtype, tiles, column_major=True), write, variable=chosen.name)
+    return Table(Grid(shape[::-1], dtype, tiles, column_major=True), write)
 
 
 def _describe(element: _Element, file: IO[bytes], header: bytes) -> Variable:
