@@ -11,25 +11,15 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from minvol_api.page import wording
+from minvol_api.page.environment import templates as templates
 from minvol_api.page.forms import form_of
 from minvol_api.service.views import ProgressView, rerun_mark
 from minvol_formats import suffixes
 from minvol_jobs.auth.keys import ADMIN
 from minvol_jobs.job import Job
 from minvol_jobs.kinds.registry import KINDS
-from minvol_plots import words
 
 HOME_KIND = "factorization"
-
-templates = jinja2.Environment(
-    loader=jinja2.PackageLoader(__package__),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
-)
 
 
 def template_of(kind: str) -> jinja2.Template:
@@ -61,9 +51,6 @@ def title(job: Job) -> str:
     return own + rerun_mark(job)
 
 
-templates.globals |= {"wording": wording, "words": words, "ADMIN": ADMIN}
+templates.globals |= {"ADMIN": ADMIN}
 templates.globals |= {use.__name__: use for use in (phrase, tabs, form_path, title, suffixes)}
 templates.globals |= {"form_of": form_of, "progress_of": ProgressView.of}
-templates.filters |= {
-    show.__name__: show for show in (wording.number, wording.score, wording.percent, words.bound)
-}

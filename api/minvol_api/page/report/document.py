@@ -7,31 +7,19 @@ from functools import partial
 from importlib.resources import files
 from typing import Any
 
-import jinja2
 import numpy as np
 
 from minvol import Factorization
 from minvol.origins.choice import STRONG
-from minvol_api.page import wording
+from minvol_api.page.environment import templates
 from minvol_api.page.report.findings import Findings, by_origin
-from minvol_plots import Name, render, words
+from minvol_plots import Name, render
 
 SIGNATURE = '<meta name="generator" content="minvol">'
 
-_PAGE = "minvol_api.page"
 _MOST_KEPT = 6  # cards of components that stay
 _SECONDS = 15  # of before and after
 _DRIFT = 1  # Hz, below which an EEG is not shown
-
-_templates = jinja2.Environment(
-    loader=jinja2.PackageLoader(_PAGE),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_templates.globals |= {"wording": wording, "words": words, "by_origin": by_origin}
-_templates.filters |= {"percent": wording.percent}
 
 
 @dataclass(frozen=True)
@@ -53,7 +41,7 @@ def body_of(fit: Factorization, findings: Findings, X: Any = None, is_done: bool
         kept = list(range(fit.A.shape[1]))
     is_eeg = any(origin for origin, _ in fit.origins)
     highpass = fit.highpass or (_DRIFT if is_eeg else None)
-    return _templates.get_template("report_recording.html").render(
+    return templates.get_template("report_recording.html").render(
         fit=fit,
         findings=findings,
         removed=removed,
@@ -67,13 +55,14 @@ def body_of(fit: Factorization, findings: Findings, X: Any = None, is_done: bool
 
 def document(title: str, parts: Sequence[Part], is_done: bool = True) -> str:
     """The whole file, with the recordings that need a look first."""
-    return _templates.get_template("report.html").render(
+    return templates.get_template("report.html").render(
         title=title,
         parts=sorted(parts, key=lambda part: (part.findings.urgency, part.name)),
         is_done=is_done,
+        by_origin=by_origin,
         strong=STRONG,
         signature=SIGNATURE,
-        style=(files(_PAGE) / "static" / "page.css").read_text(encoding="utf-8"),
+        style=(files("minvol_api.page") / "static" / "page.css").read_text(encoding="utf-8"),
         methods=_methods(parts),
     )
 
