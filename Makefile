@@ -4,12 +4,15 @@ BIN := .venv/bin
 UV := .venv-lowest/bin/uv pip
 PYTEST := bin/pytest --numprocesses $(JOBS) --dist loadfile --no-loadscope-reorder
 
-.PHONY: serve test test-lowest test-image test-install lint bench
+.PHONY: serve test test-all test-lowest test-image test-install lint bench
 
 serve: .venv/has-base
 	@exec $(BIN)/minvol serve $(ARGS)
 
 test: .venv/has-dev
+	.venv/$(PYTEST) -m 'not slow' $(ARGS)
+
+test-all: .venv/has-dev
 	.venv/$(PYTEST) $(ARGS)
 
 test-lowest: .venv-lowest/has-dev

@@ -1,12 +1,16 @@
+import gc
 import os
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from tests.support.processes import free_port
 from tests.support.server import Server
 
+SLOW = re.findall(r"(?m)^[^#\n].*", Path(__file__).with_name("slow.txt").read_text())
 collect_ignore = ["release"]  # each of those has a make target of its own
 Server.forks = True
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process compiles the source again
@@ -14,17 +18,24 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process compiles the 
 
 def pytest_configure(config):
     """Before parallel workers start: they get a thread each, and kernels that are compiled once."""
+    config.addinivalue_line("markers", "slow: listed in tests/slow.txt")
     if config.getoption("numprocesses", None):
         os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
         warm_up = "import minvol; minvol.kernels_cached() or minvol.warm_up()"
         subprocess.run([sys.executable, "-c", warm_up], check=True)
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m chooses
 def pytest_collection_modifyitems(items):
-    """The longest files go first, so that no parallel worker is left with one at the end."""
-    longest = ("faults", "browser", "openapi", "outages", "workers", "serve", "set_up", "batch")
-    first = {f"test_{name}" for name in longest}
-    items.sort(key=lambda item: item.path.stem not in first and item.path.parent.name != "docs")
+    """Marks the slow tests. Their files go first, so that no worker is left with one at the end."""
+    places = {}
+    for item in items:
+        for place, part in enumerate(SLOW):
+            if part in item.nodeid:
+                item.add_marker("slow")
+                places[item.path] = min(place, places.get(item.path, place))
+    items.sort(key=lambda item: places.get(item.path, len(SLOW)))
+    gc.freeze()  # or every full collection walks all that the tests' modules imported
 
 
 @pytest.fixture(scope="session")

@@ -66,6 +66,7 @@ def test_it_installs_and_runs(source, tmp_path):
         server.popen.wait()
 
     run("python", ROOT / "examples/practice_eeg.py", "eeg.edf")
-    run("minvol", "clean", "eeg.edf", "-o", "cleaned")
-    assert "eye" in (tmp_path / "cleaned/report.html").read_text()
+    [entry] = json.loads(run("minvol", "clean", "eeg.edf", "-o", "cleaned", "--json"))
+    assert "eye" in [component["origin"] for component in entry["removed"]]
+    assert "eeg.edf" in (tmp_path / "cleaned/report.html").read_text()
     assert (tmp_path / "cleaned/eeg.edf").read_bytes() != (tmp_path / "eeg.edf").read_bytes()

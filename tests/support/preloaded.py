@@ -6,6 +6,7 @@ import importlib
 import minvol
 from minvol_api.service import processes
 
+gc.disable()  # imports make little garbage
 for name in (
     "alembic.command",
     "kombu.transport.redis",
@@ -23,3 +24,4 @@ minvol.warm_up = lambda: None  # the forks are warm
 processes.ProcessPool.start_ahead = lambda _: None  # most tests' servers never need a helper
 processes._IDLE_SECONDS = 60  # and the others need theirs again soon
 gc.freeze()
+gc.enable()
