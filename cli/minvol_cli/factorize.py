@@ -11,7 +11,7 @@ from minvol import InputError
 from minvol.arrays import Array
 from minvol_cli.files import as_regular_file, check_result_file
 from minvol_cli.flags import Url, with_flags
-from minvol_cli.report import check_omitted, print_json, print_report
+from minvol_cli.report import Order, check_omitted, print_json, print_report
 from minvol_cli.solving import (
     OPTIONS,
     Arguments,
@@ -56,6 +56,7 @@ def factorize(
     ] = None,
     url: Url = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not the report.")] = False,
+    order: Order = "number",
     omit: Annotated[
         str, typer.Option(metavar="LIST", help="Fields to leave out of the JSON, such as S,trace.")
     ] = "",
@@ -110,7 +111,7 @@ def factorize(
             one = nullcontext((from_job or files[0], arguments))
             with joined(files, arguments) if files[1:] else one as (X, rest):
                 solved = _solve(X, url, rest, needs_S)
-            code = _deliver(solved, outputs, require, as_list(omit) if as_json else None)
+            code = _deliver(solved, outputs, require, as_list(omit) if as_json else None, order)
     raise typer.Exit(code)
 
 
@@ -137,12 +138,16 @@ def _solve(X: Path | str, url: str | None, arguments: Arguments, needs_S: bool) 
 
 
 def _deliver(
-    solved: Solved, outputs: Outputs, require: Required | None, json_omits: list[str] | None
+    solved: Solved,
+    outputs: Outputs,
+    require: Required | None,
+    json_omits: list[str] | None,
+    order: Order,
 ) -> int:
     """Save and print the fit, and return the exit code."""
     outputs.save(solved)
     if json_omits is None:
-        print_report(solved, outputs.result)
+        print_report(solved, outputs.result, order)
     else:
         print_json(solved, json_omits)
     outputs.export(solved)

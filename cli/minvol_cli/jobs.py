@@ -15,7 +15,7 @@ from minvol_cli.each import print_batch
 from minvol_cli.files import check_result_file, replacing
 from minvol_cli.flags import Url
 from minvol_cli.remote import fetch, wait
-from minvol_cli.report import print_report
+from minvol_cli.report import Order, print_report
 from minvol_cli.terminal import print_table, printable, progress_bar, reported_errors, say
 from minvol_client import Client, Job
 from minvol_jobs.metadata import Metadata
@@ -88,6 +88,7 @@ def get(
         Path | None, typer.Option("--output", "-o", help="Save the fit, as .npz or .mat.")
     ] = None,
     as_json: AsJson = False,
+    order: Order = "number",
     omit: Annotated[str, typer.Option(metavar="LIST", help="Fields to leave out of JSON.")] = "",
     url: Url = None,
 ) -> None:
@@ -105,7 +106,7 @@ def get(
         elif ended.kind == "batch":
             print_batch(client.entries(ended), output)
         else:
-            print_report(fetch(client, ended, omit="S"), output)
+            print_report(fetch(client, ended, omit="S"), output, order)
 
 
 @app.command()

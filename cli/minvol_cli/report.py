@@ -1,21 +1,28 @@
 """A factorization on standard output, for a person or for a program."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from math import prod
 from pathlib import Path
-from typing import Any
+from shlex import quote
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import typer
 
 from minvol import Diagnostics, Factorization, InputError, Model
 from minvol.arrays import to_json
+from minvol.diagnostics.report import Component
 from minvol_cli.flags import as_flags
 from minvol_cli.solving import OPTIONS, Solved
 from minvol_cli.terminal import print_table, say
 from minvol_jobs.kinds.factorization import KIND
-from minvol_plots.words import standing
+from minvol_plots.words import by_quality, standing
+
+Order = Annotated[
+    Literal["number", "quality"],
+    typer.Option("--sort", help="The order of the report's components."),
+]
 
 _MOST_JSON_ENTRIES = 2_000_000
 _TRUST = {"grouped": "in group", "untrusted": "no"}
@@ -43,7 +50,7 @@ def print_json(solved: Solved, omit: Collection[str] = ()) -> None:
     typer.echo(json.dumps({name: value for name, value in result.items() if name not in omit}))
 
 
-def print_report(solved: Solved, output: Path | None) -> None:
+def print_report(solved: Solved, output: Path | None, order: Order = "number") -> None:
     """It does not need S."""
     description, fit = solved.description, solved.assemble(Model)
     if source := description.get("input"):
@@ -63,11 +70,14 @@ def print_report(solved: Solved, output: Path | None) -> None:
         say()
         say(f"Verdict: {diagnostics.verdict}", bold=True)
         say(as_flags(diagnostics.summary, OPTIONS))
-        _print_components(fit, diagnostics)
+        _print_components(fit, diagnostics, order)
+        for suggestion in diagnostics.suggestions:
+            flags = _as_flags(suggestion.options)
+            say(f"Try{flags and ' '}{flags}: {as_flags(suggestion.text, OPTIONS)}")
     say(f"Saved {output}." if output else "The fit was not saved: give -o FILE.npz or -o FILE.mat.")
 
 
-def _print_components(fit: Model, diagnostics: Diagnostics) -> None:
+def _print_components(fit: Model, diagnostics: Diagnostics, order: Order) -> None:
     """Density and margin count exact zeros, so where there are none the leak takes their place."""
     components = diagnostics.components
     standings = [standing(diagnostics, j) for j in range(len(components))]
@@ -78,12 +88,33 @@ def _print_components(fit: Model, diagnostics: Diagnostics) -> None:
         "component": [str(j) for j in range(len(components))],
         "trusted": [_TRUST.get(each.trust, each.trust) for each in standings],
         "group": [",".join(map(str, each.group)) for each in standings],
+        "quality": ["" if each.quality is None else f"{each.quality:.2f}" for each in components],
+        "origin": [_origin(each) for each in components],
         "energy": [f"{each.energy_share:.1%}" for each in components],
         **{name: [_figure(getattr(each, name)) for each in components] for name in figures},
         "strongest in": [names[i] for i in np.abs(fit.A).argmax(axis=0)],
         "reason": [each.reason for each in standings],
     }
-    print_table(columns, right=("component", "energy", *figures))
+    rows = by_quality(diagnostics) if order == "quality" else range(len(components))
+    ordered = {title: [cells[j] for j in rows] for title, cells in columns.items()}
+    print_table(ordered, right=("component", "quality", "energy", *figures))
+
+
+def _origin(component: Component) -> str:
+    return f"{component.origin} {component.origin_probability:.0%}" if component.origin else ""
+
+
+def _as_flags(options: Mapping[str, Any]) -> str:
+    """As they would be typed in a shell. One that is to be unset has no flag to give."""
+
+    def text(value: Any, separators: str = ",:") -> str:
+        if isinstance(value, list | tuple):
+            return separators[0].join(text(item, separators[1:]) for item in value)
+        return value if isinstance(value, str) else json.dumps(value).removesuffix(".0")
+
+    flags = {"--" + name.replace("_", "-"): value for name, value in options.items()}
+    given = [f"{flag} {quote(text(value))}" for flag, value in flags.items() if value is not None]
+    return " ".join(given + [f"without {flag}" for flag, value in flags.items() if value is None])
 
 
 def _figure(value: float | None) -> str:

@@ -61,3 +61,9 @@ def listed(noun: str, numbers: Sequence[int]) -> str:
     if len(others) >= _MOST_LISTED:
         others, last = others[: _MOST_LISTED - 1], f"{len(numbers) - _MOST_LISTED + 1} more"
     return f"{noun}s {', '.join(others)} and {last}" if others else f"{noun} {last}"
+
+
+def by_quality(diagnostics: Diagnostics) -> list[int]:
+    """The components' numbers, best first."""
+    components = diagnostics.components
+    return sorted(range(len(components)), key=lambda j: -(components[j].quality or 0))

@@ -15,6 +15,7 @@ from tests.support.programs import require_program
 from tests.support.server import npy
 from tests.web.browser import chromium, sign_in
 from tests.web.eeg import made_up_eeg
+from tests.web.graded import graded_job
 
 expect.set_options(timeout=30_000)
 
@@ -391,3 +392,30 @@ def test_sharing_survives_a_mistyped_name_and_an_ended_sign_in(page, server, key
         press(page, "Sign in")
     expect(page.get_by_role("button", name=f"Stop sharing with {reader}")).to_be_visible()
     assert server.client(key).job(job)["readers"] == [reader]
+
+
+def test_components_are_graded_and_the_first_suggestion_is_one_key_away(page, server, key):
+    api = server.client(key)
+    job = graded_job(server, api)
+    page.set_viewport_size({"width": 360, "height": 640})
+    page.goto(f"/ui/jobs/{job['id']}")
+    expect(page.locator(".origin")).to_have_text(["brain, 90%", "eye, 97%", "muscle, 50%"])
+    expect(page.locator("#ticked")).to_contain_text("Without component 1")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+    page.get_by_role("checkbox", name="Component 1").press("Space")
+    expect(page.locator("#removal img")).to_have_count(0)
+    page.get_by_role("link", name="Sort by quality").press("Enter")
+    expect(page.locator(".component h3")).to_have_text([f"Component {j}" for j in (1, 3, 0, 2)])
+    expect(page.locator(".component").first).to_contain_text(re.compile(r"Quality\s*0.99"))
+    expect(page.locator(".component :checked")).to_have_count(0)
+
+    with page.expect_download() as download:
+        page.get_by_role("link", name="A report").press("Enter")
+    assert "data:image/png" in download.value.path().read_text()
+
+    expect(page.locator(".verdict")).to_contain_text("Leave out the <b>start</b>.")
+    page.get_by_role("button", name="Run again with Samples to leave out: 0:9").press("Enter")
+    expect(page).to_have_title("rest, run 2 · minvol")
+    options = api.job({"id": page.url.rpartition("/")[2]})["options"]
+    assert options == job["options"] | {"ignore": [[0, 9]], "highpass": None}

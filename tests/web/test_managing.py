@@ -12,6 +12,7 @@ import minvol
 from minvol_client import Client
 from tests.support.server import npy
 from tests.web.eeg import made_up_eeg
+from tests.web.graded import graded_job
 from tests.web.test_list import QUICK, link, listed
 from tests.web.visit import Visit, errors_in, text_in
 
@@ -140,3 +141,14 @@ def test_the_administrator_lists_users_and_their_jobs_and_is_asked_before_cancel
         assert visit.api.job(job)["state"] != "cancelled"
         assert listed(admin.post(cancel, follow_redirects=True)) == [job["id"]]
     assert visit.api.job(job)["state"] == "cancelled"
+
+
+def test_the_commands_report_shows_grades_and_origins_and_its_advice_as_flags(server, api):
+    job = graded_job(server, api)
+    report = server.command(
+        "jobs", "get", job["id"], "--sort", "quality", "--url", server.url
+    ).stdout
+    rows = re.findall(r"^ *(\d) .*? (\d\.\d\d) +([a-z]+ \d+%)?", report, re.MULTILINE)
+    assert rows[:2] == [("1", "0.99", "eye 97%"), ("3", "0.70", "")]
+    assert "Try --ignore 0:9 without --highpass: Leave out" in report
+    assert "Try --rank 3: Ask for fewer." in report

@@ -15,7 +15,7 @@ from minvol_api.page.wording import complaint_of
 from minvol_jobs.job import Json
 from minvol_plots import PlotOptions
 from minvol_plots.units import comparable
-from minvol_plots.words import Standing, listed, standing
+from minvol_plots.words import Standing, by_quality, listed, standing
 
 _SLOWEST_SOUND, _FASTEST_SOUND = 4000, 192_000  # samples a second that browsers play
 _STRONGEST = 3  # channels named on a card, of those with at least
@@ -36,6 +36,12 @@ class Components:
         described = result["diagnostics"]
         self.report = Diagnostics.model_validate(described) if described else None
         self.cards = self._cards()
+        self.is_graded = any(
+            card.figures and card.figures.quality is not None for card in self.cards
+        )
+        self.order = "quality" if self.is_graded and query.get("order") == "quality" else ""
+        if self.report and self.order:
+            self.cards = [self.cards[j] for j in by_quality(self.report)]
         self.suggested = suggested(self.report)
         self.typed = {name: query.get(name, "").strip() for name in ("start", "stop")}
         self.end = n / (model.rate or 1)
@@ -71,8 +77,9 @@ class Components:
         return self.model.rate if _SLOWEST_SOUND <= self.model.rate <= _FASTEST_SOUND else 8000
 
     def address(self, **query: Any) -> str:
-        """Of the same page with the same ticks."""
-        return "?" + urlencode({"components": ",".join(map(str, self.ticked))} | query)
+        """Of the same page with the same ticks and order."""
+        same = {"components": ",".join(map(str, self.ticked)), "order": self.order}
+        return "?" + urlencode(same | query)
 
     @property
     def cautions(self) -> list[str]:

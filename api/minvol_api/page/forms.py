@@ -113,6 +113,12 @@ class Form:
         }
         return {name: text for name, text in typed.items() if text != self.boxes[name].default}
 
+    def typed_options(self, options: Mapping[str, Any]) -> dict[str, str]:
+        """What to type for these options of the solver, or nothing unless each has a box."""
+        prefix = "" if isinstance(self.kind, UploadKind) else _NESTED
+        typed = {prefix + name: wording.as_typed(name, value) for name, value in options.items()}
+        return typed if typed.keys() <= self.boxes.keys() else {}
+
     def settings_of(self, job: Job) -> list[tuple[Box, str]]:
         """What the job computes with, where that is not the default."""
         typed = self.typed_for(job)

@@ -12,7 +12,7 @@ from minvol_api.page.curl import curl_line
 from minvol_api.page.forms import form_of
 from minvol_api.page.listing import list_address
 from minvol_api.page.rendering import PageRoute, page, read_form, see_other
-from minvol_api.page.reruns import reruns_of
+from minvol_api.page.reruns import reruns_of, typed_to_follow
 from minvol_api.page.signing_in import OwnJob, VisibleJob, Visitor
 from minvol_api.page.templating import template_of
 from minvol_api.page.wording import labels_as_sent
@@ -60,6 +60,7 @@ def _show(
         "reruns": reruns_of(service, user, job),
         "typed": form_of(job.kind).typed_for(job) | values.get("typed", {}),
     }
+    values |= {"following": typed_to_follow(service, user, job, fit.report if fit else None)}
     values |= {"is_mine": user.is_admin or user.name == job.owner}
     return page(request, template_of(job.kind), status, **values)
 

@@ -3,6 +3,7 @@
 import re
 from itertools import count
 
+from minvol import Diagnostics
 from minvol_api.page.forms import form_of
 from minvol_api.page.templating import title
 from minvol_api.service.service import Service
@@ -22,6 +23,19 @@ def typed_again(service: Service, user: User, job: Job) -> dict[str, str]:
         names = (f"{stem}, run {number}" for number in count(2))
         typed["name"] = next(name for name in names if not _find(service, user, name=name))
     return typed
+
+
+def typed_to_follow(
+    service: Service, user: User, job: Job, report: Diagnostics | None
+) -> dict[str, str]:
+    """The form that follows the first suggestion, if there is one that this user can send."""
+    form = form_of(job.kind)
+    changes = (
+        form.typed_options(report.suggestions[0].options) if report and report.suggestions else {}
+    )
+    if not changes or (form.takes_file and not user.is_admin and user.name != job.owner):
+        return {}
+    return typed_again(service, user, job) | changes
 
 
 def reruns_of(service: Service, user: User, job: Job) -> list[Job]:

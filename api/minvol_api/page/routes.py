@@ -8,6 +8,7 @@ from minvol.errors import InputError
 from minvol_api.http.problems import NotFound
 from minvol_api.http.streams import while_connected
 from minvol_api.page import jobs, listing, rendering, signing_in, submitting
+from minvol_api.page.report.route import get_report
 from minvol_api.page.signing_in import VisibleJob, Visitor
 from minvol_api.routes import downloads, plots
 from minvol_api.routes.dependencies import TheService
@@ -36,6 +37,11 @@ async def plot(
     if job.state == State.SUCCEEDED:
         picture.headers.update({"Cache-Control": "private, max-age=3600", "Vary": "Cookie"})
     return picture
+
+
+@_links.get("/{id}/report")
+async def report(request: Request, service: TheService, job: VisibleJob) -> Response:
+    return await get_report(request, service, job)
 
 
 @_links.get("/{id}/cells")

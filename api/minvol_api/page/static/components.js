@@ -12,7 +12,7 @@ const listed = (numbers) => `component${numbers.length > 1 ? "s" : ""} ${new Int
 
 function apply() {
   for (const tick of ticks) tick.checked = members(tick).every((j) => ticked().includes(j));
-  const chosen = { components: ticked().join(), start: form.elements.start.value, stop: form.elements.stop.value };
+  const chosen = { components: ticked().join(), start: form.elements.start.value, stop: form.elements.stop.value, order: form.elements.order.value };
   const address = new URL(new URL(form.action).pathname, location.href);
   address.search = new URLSearchParams(Object.entries(chosen).filter(([name, value]) => value || name === "components"));
   // The tray names what a download would remove, even while the server is out of reach.
