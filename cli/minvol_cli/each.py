@@ -9,9 +9,10 @@ import typer
 
 import minvol
 from minvol import InputError
+from minvol.runtime.processes import cores
 from minvol_cli.files import as_regular_file, check_result_file, replacing
 from minvol_cli.flags import Url, with_flags
-from minvol_cli.solving import Arguments, Json, Outputs, Solved, compile_kernels, cores, split
+from minvol_cli.solving import Arguments, Json, Outputs, Solved, compile_kernels, split
 from minvol_cli.terminal import (
     ExitCode,
     ShowProgress,

@@ -1,6 +1,5 @@
 """One factorization in this process, and what is written of one from here or from a server."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -91,10 +90,6 @@ def meets(status: str | None, verdict: str | None, required: Required | None) ->
         return True
     rank = _VERDICTS.index(verdict or "unidentified")
     return status == "converged" and rank >= _VERDICTS.index(required)
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def compile_kernels() -> None:

@@ -9,10 +9,11 @@ import typer
 
 import minvol
 from minvol import InputError
+from minvol.runtime.processes import cores
 from minvol.sweeps import Cell, Point, Sweep, SweepOptions, SweepSpec, parse_axis
 from minvol_cli.files import check_folder, check_new_folder
 from minvol_cli.flags import Url, with_flags
-from minvol_cli.solving import compile_kernels, cores
+from minvol_cli.solving import compile_kernels
 from minvol_cli.terminal import ShowProgress, progress_bar, reported_errors
 from minvol_plots import Format, render, write_plots
 

@@ -69,8 +69,7 @@ def sweep(
         **misspelt,
     )
     done: list[Trial] = []
-    pieces = range(spec.piece_count)
-    for piece in spread(partial(run_piece, spec), pieces, min(workers, len(pieces))):
+    for piece in spread(partial(run_piece, spec), range(spec.piece_count), workers):
         done += piece
         if on_progress:
             on_progress(len(done) / spec.trial_count)
