@@ -146,6 +146,8 @@ def as_typed(name: str, value: Any) -> str:
         value = [f"index:{one}" if isinstance(one, int) else one for one in value] or ["none"]
     if all(isinstance(one, str) for one in value):
         return json.dumps(value) if any("," in one for one in value) else ",".join(value)
+    if name == "breaks":
+        return ",".join(map(str, value))
     if name == "ignore":
         return ",".join(f"{start}:{stop}" for start, stop in value)
     return _axis(value) if all(isinstance(one, int | float) for one in value) else json.dumps(value)
