@@ -21,6 +21,7 @@ from minvol_formats.reading import Reading, read
 from minvol_formats.recording import Recording, Source
 from minvol_formats.rewriting import ORIGINAL, Written, write_array, write_back, write_signals
 from minvol_formats.table import Channels
+from minvol_formats.writing import MEDIA_TYPES
 
 _Word = Annotated[str, Field(max_length=20, examples=["eye"])]  # the fit says if it is an origin
 
@@ -136,7 +137,9 @@ def apply(
 
     work = Operation(run, is_complex=model.A.dtype.kind == "c")
     if keeps_channels:
-        is_recording = reading.table.about.rate or reading.format.name == "xlsx"
+        is_recording = (
+            reading.table.about.rate or source.image_shape or reading.format.name == "xlsx"
+        )
         form = options.format or (ORIGINAL if is_recording and reading.table.write else "npy")
         done = f"minvol: {history or _history(options, model)}"
         written = write_back(reading, work, target, form, rate, options.labels, done)
@@ -144,6 +147,11 @@ def apply(
         sources = mapped(reading.selection, work, model.A.shape[1])
         names = [f"component {j}" for j in range(sources.shape[0])]
         written = write_signals(sources, target, options.format, rate, names)
+    elif (shape := source.as_image()["image_shape"]) and options.format in (None, "npy"):
+        maps = mapped(reading.selection, work, model.A.shape[1]).load().reshape(-1, *shape)
+        with target.open("wb") as file:
+            np.save(file, np.ascontiguousarray(np.moveaxis(maps, 0, source.channel_axis or 0)))
+        written = Written(".npy", MEDIA_TYPES["npy"])
     else:
         sources = mapped(reading.selection, work, model.A.shape[1])
         sources = sources.transposed() if options.layout == "rows" else sources

@@ -101,6 +101,8 @@ def test_the_command_saves_the_shape_and_writes_a_cube_back(scene, tmp_path):
         load_model(saved), "remove", path, {"components": [1], "format": "mat"}, path.parent / "a"
     )
     assert np.allclose(loadmat(path.parent / "a", appendmat=False)["cube"], fit.remove(cube, 1))
+    apply(load_model(saved), "encode", path, {}, tmp_path / "maps.npy")
+    assert np.allclose(np.load(tmp_path / "maps.npy"), fit.encode(cube))
 
 
 def test_the_service_takes_a_cube_and_draws_its_maps(scene, server, visit):  # noqa: F811

@@ -125,6 +125,7 @@ class Admission:
         if math.prod(source.shape) <= _QUICK_ENTRIES:
             kind.check(spec, lambda: np.load(path, mmap_mode="r"))
         is_whole = reading.grid.stored_shape == reading.table.grid.stored_shape
+        is_whole &= not reading.table.layout  # as an array of three axes has
         is_plain = (form := reading.format.name) == "json" or (form in _BARE and is_whole)
         beside: dict[str, Path] = {}
         for name, array in reading.beside().items() if kind.keeps_original else ():
