@@ -28,6 +28,7 @@ from minvol_formats.rewriting import (
     write_signals,
     write_sound,
 )
+from minvol_formats.selection import check_shape
 from minvol_formats.table import Channels
 from minvol_formats.writing import (
     MEDIA_TYPES,
@@ -61,6 +62,7 @@ __all__ = [
     "array_chunks",
     "as_list",
     "as_text",
+    "check_shape",
     "check_start",
     "for_joined",
     "format_for",

@@ -1,11 +1,13 @@
 """The wording that refusals and notes share."""
 
+import errno
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from minvol import InputError
 
 CUT_SHORT = "The file is cut short."
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def quote(text: object, most: int = 40) -> str:
@@ -42,6 +44,8 @@ def damage_refused(kind: str) -> Iterator[None]:
     except (InputError, MemoryError, FileNotFoundError, PermissionError):
         raise
     except Exception as error:
+        if isinstance(error, OSError) and error.errno in _NO_ROOM:
+            raise
         raise InputError(
             f"The {kind} file is damaged or cut short ({quote(error, 80)}). Save and send it again "
             "(with curl, use --data-binary and not -d)."

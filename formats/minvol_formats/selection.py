@@ -60,7 +60,7 @@ def select(table: Table, options: FileOptions, task: Task) -> Selection:
     kept = d - int(np.count_nonzero(excluded))
 
     try:
-        options.check_shape(kept, n)
+        check_shape(options, about, kept, n)
     except InputError as error:
         causes = notes if kept < 2 else []  # such as that the others have another rate
         raise InputError(" ".join([*causes, str(error)]), error.field) from None
@@ -79,8 +79,9 @@ def select(table: Table, options: FileOptions, task: Task) -> Selection:
     X = grid.without(excluded, dropped)
     if lost := n - X.shape[1]:
         notes.append(f"Dropped {plural(lost, 'sample')} of {n:,} for missing values.")
+        about = about.but(dropped=as_ranges(dropped))
         try:
-            options.check_shape(*X.shape)
+            check_shape(options, about, *X.shape)
         except InputError as error:
             raise InputError(f"{notes[-1]} {error}", "missing") from None
     about = about.but(
@@ -88,10 +89,16 @@ def select(table: Table, options: FileOptions, task: Task) -> Selection:
         or (tuple(map(str, range(d))) if excluded.any() else about.channel_names),
         has_names=names is not None,
         kinds=kinds,
-        dropped=as_ranges(dropped) if lost else about.dropped,
         notes=tuple(notes),
     )
     return Selection(layout or "columns", grid, names, excluded, dropped, X, about)
+
+
+def check_shape(options: FileOptions, about: Recording, d: int, n: int) -> None:
+    """Refuse options that an X of this shape cannot serve. Their samples count in the file."""
+    if isinstance(options, FactorizeOptions):
+        options = options.model_copy(update=about.for_solver(options, n))
+    options.check_shape(d, n)
 
 
 def _of_other_kinds(kinds: Names, unwanted: set[int]) -> dict[int, str]:

@@ -27,7 +27,7 @@ def power_spectrum(fit: Factorization, j: int) -> tuple[Array, Array]:
         segments = fit.S[j, :][numbers]
     else:
         segments = np.array([fit.S[j, start : start + length] for start in starts])
-    is_used = np.searchsorted(fit.left_out, numbers) == np.searchsorted(fit.left_out, numbers + 1)
+    is_used = ~np.isin(numbers, fit.unused_columns)
     used = np.ma.masked_array(segments, ~is_used)
     levelled = (used - used.mean(axis=1, keepdims=True)).filled(0)
     is_real = not np.iscomplexobj(segments)

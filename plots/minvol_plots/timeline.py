@@ -49,7 +49,7 @@ class Timeline:
             raise InputError(
                 "highpass needs a fit with a rate, and must be below half of it.", "highpass"
             )
-        return cls(edges, fit.rate, fit.left_out, fit.S.shape[1], highpass)
+        return cls(edges, fit.rate, fit.unused_columns, fit.S.shape[1], highpass)
 
     @property
     def samples(self) -> int:

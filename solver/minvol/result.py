@@ -26,6 +26,7 @@ class Factorization(Model):
     Attributes:
         S: (k, n). `transform(X)`, with every source of l1 norm 1.
         left_out: The sorted numbers of the samples that the fit did not use.
+        dropped: Those of a file that S lacks for missing values, or None. `left_out` counts them.
         status: Whether the solve converged, or what ended it.
         criterion: What made this A the answer.
         trace: One entry for each iteration.
@@ -33,10 +34,11 @@ class Factorization(Model):
         notes: What was decided for the user, in sentences.
     """
 
-    ARRAYS: ClassVar[tuple[str, ...]] = ("A", "S", *Model.ARRAYS[1:], "left_out")
+    ARRAYS: ClassVar[tuple[str, ...]] = ("A", "S", *Model.ARRAYS[1:], "left_out", "dropped")
 
     S: Array
     left_out: Array = field(default_factory=lambda: np.zeros(0, int))
+    dropped: Array | None = None
     status: Status
     criterion: Criterion
     trace: Trace
@@ -46,6 +48,12 @@ class Factorization(Model):
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "origins", labels_of(self.diagnostics))
+
+    @property
+    def unused_columns(self) -> Array:
+        """`left_out`, as columns of S."""
+        dropped = np.zeros(0, int) if self.dropped is None else self.dropped
+        return np.asarray(self.left_out - np.searchsorted(dropped, self.left_out))
 
     def __repr__(self) -> str:
         verdict = f", verdict={self.diagnostics.verdict}" if self.diagnostics else ""

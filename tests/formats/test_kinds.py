@@ -91,7 +91,8 @@ def test_references_line_up_with_x(parse):
         ("EXG Channel 0,EXG Channel 1", "Accel Channel 0,Other,Analog Channel 0"),
         ("ch1,ch2,ch3", "ECG"),
         ("acc_x,acc_y,gyro_x,temp", ""),
-        ("C1,C2,T1,flow", ""),
+        ("P1,P2,T1,F1,flow", ""),
+        ("left_eye x,leg x,chest x,nose x,tail x", ""),
     ],
 )
 def test_a_tables_columns_have_kinds_too(parse, fitted, others):

@@ -17,7 +17,15 @@ from minvol_api.service.converting import join_stored
 from minvol_api.service.intake import is_quick
 from minvol_api.service.service import Input, Service
 from minvol_api.service.stacks import admit_stack
-from minvol_formats import FileOptions, Recording, as_list, for_joined, joined_name, settled
+from minvol_formats import (
+    FileOptions,
+    Recording,
+    as_list,
+    check_shape,
+    for_joined,
+    joined_name,
+    settled,
+)
 from minvol_jobs.auth.keys import User
 from minvol_jobs.errors import NoSuchJob, WrongState
 from minvol_jobs.job import ORIGINAL, Job, NewJob
@@ -173,7 +181,7 @@ def submit_rerun(
                 name,
             )
     size = Size.of(shape := list(matrix.shape or ()), matrix.dtype)
-    spec.check_shape(size.d, size.n)
+    check_shape(spec, Recording.of(described), size.d, size.n)
     cost = service.admission_now(kind).check(kind.cost(spec, size), "from_job")
     stored, arrays = kind.to_stored(spec)
     others = (ORIGINAL, "references") if kind.keeps_original else ()

@@ -14,14 +14,14 @@ _BRAIN = re.compile(r"eeg|seeg|ecog|dbs|csd|mag|grad|hb[or]|fnirs_\w+")
 _BODY = ("bio", "emg", "ecg", "eog")  # potentials; `bio` is one that has no better name
 _VOLTAGE = re.compile(r"(?i)(â?[mnuµμ]|micro|milli)?v(olts?)?")
 _TRIGGER = re.compile(
-    r"(?i)(.* )?(status|d?trig(ger)?s?|mark(er)?s?|events?|annotations?|stim?|\$[a-z]+)[ _]?\d*"
+    r"(?i)(.* )?(status|d?trig(ger)?s?|markers?|mark(?=\d)|events?|annotations?|stim?|\$[a-z]+)[ _]?\d*"
 )
 # Whole words of a label. The first that fits counts, so `EEG EKG1-Ref` is an ECG.
 _WORDS = {
     kind: re.compile(rf"(?i)(?<![a-z])({words})(?![a-z])")
     for kind, words in {
         "misc": r"cq|eq|acc(el|elerometer)?[xyz]?|gyro(scope)?[xyz]?|[xyz]_dir|aux|analog|other"
-        r"|ergo?|dc|battery|counter|interpolated|time_?stamp|sync|photic|light|sound|mic|vns|ibi"
+        r"|ergo?|pow|mot|dc|battery|counter|interpolated|time_?stamp|sync|photic|light|sound|mic|vns|ibi"
         r"|bursts|suppr|position|body|s[ap]o2|pulse|hr|h\.r|heart ?rate|pleth?|ppg|(et)?co2|bp",
         "eog": r"[hvlri]{0,2}eog[hvlr]?|[lr]oc|[hv]eo[lru]?|eyes?"
         r"|^(io|so|lo)\d?$|e[12]-(m[12]|fpz)",
@@ -36,6 +36,7 @@ _WORDS = {
         "eeg": r"eeg",
     }.items()
 }
+_POTENTIAL = re.compile(r"E[CKMOX]G|(?<![a-z])e[ckmox]g(?![a-z])")
 _ELECTRODE = re.compile(r"(?=[A-Z])(?i:(fp|af|f[ct]|[ct]p|po|[fctpo])(?:\d\d?|(z))(?![a-z\d]))")
 
 
@@ -81,8 +82,13 @@ def kinds_of(
         alike = {} if is_all_said else {ways[i]: kinds[i] for i in brain}
     elif 2 * sum(bool(_VOLTAGE.fullmatch(unit)) for unit in units) > d:
         alike = {way: "bio" for way, is_so in zip(ways, is_voltage, strict=True) if is_so}
-    else:
+    elif any(map(_POTENTIAL.search, labels)):
         return tuple(kinds)
+    else:  # `eye`, `leg` and `flow` may be anything, such as what a camera tracked
+        pairs = zip(kinds, types, strict=True)
+        return tuple(
+            kind if stated or kind in ("stim", "eeg") else UNKNOWN for kind, stated in pairs
+        )
     return tuple(
         alike.get(way, "misc") if kind == UNKNOWN else kind
         for kind, way in zip(kinds, ways, strict=True)
