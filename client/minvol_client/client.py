@@ -7,7 +7,6 @@ import tempfile
 import time
 import uuid
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any, Self
@@ -66,14 +65,9 @@ class Client(JobMethods, ResultMethods):
                 iteration, fraction = now.progress["iteration"] or 0, now.progress["fraction"]
                 on_progress(Progress(stage, iteration, fraction, now.progress["objective"]))
 
-        is_path = isinstance(X, str | os.PathLike)
-        given = None if is_path else unpack(X, channel_axis=options.get("channel_axis"))
-        job = self.submit(given or X, **options)
+        job = self.submit(X, **options)
         self.wait(job, on_progress=report if on_progress else None, cancel_on_interrupt=True)
-        fit = self.result(job)
-        return (
-            replace(fit, notes=given.notes + fit.notes, positions=given.positions) if given else fit
-        )
+        return self.result(job)
 
     def submit(self, X: Any, *, idempotency_key: str | None = None, **options: Any) -> Job:
         """Queue a factorization.
@@ -81,6 +75,7 @@ class Client(JobMethods, ResultMethods):
         Args:
             X: The path of a file, or whatever `minvol.factorize` takes: an array of channels x
                 samples, a DataFrame, trials x channels x samples, or MNE's `Raw` or `Epochs`.
+                A list of those gets one fit.
             idempotency_key: Your own, so that running a script again makes no second job.
             options: Those of `minvol.factorize`, `channel_names` among them; those for files;
                 and the job's `name`, `labels` and `webhook`.

@@ -15,10 +15,21 @@ import numpy as np
 
 from minvol import InputError
 from minvol.arrays import Array, to_json
-from minvol.containers import unpack
+from minvol.containers import Unpacked, unpack
 from minvol.prepare.validation import as_numeric
-from minvol_formats import Grid, array_chunks, packed_chunks, read_whole
+from minvol_formats import (
+    Grid,
+    Recording,
+    array_chunks,
+    for_joined,
+    join,
+    joined_name,
+    packed_chunks,
+    read_parts,
+    read_whole,
+)
 from minvol_formats.filetypes.fif import OWN_SUFFIXES
+from minvol_formats.recording import Reference, as_places
 
 _FILE_CHUNK = 1 << 20
 _MAY_SPAN_FILES = (*OWN_SUFFIXES, ".set", ".fif")
@@ -38,8 +49,8 @@ class Form:
 
     def __init__(self, X: Any, options: Mapping[str, Any]) -> None:
         given = {name: value for name, value in options.items() if value is not None}
-        is_path = isinstance(X, str | os.PathLike)
-        self._file = _from_path(Path(X), given) if is_path else _from_memory(X, given)
+        paths = paths_in(X)
+        self._file = _from_paths(paths, given) if paths else _from_memory(X, given)
         boundary = uuid.uuid4().hex
         opening = f"--{boundary}\r\nContent-Disposition: form-data; name="
         fields = "".join(
@@ -60,6 +71,12 @@ class Form:
         yield self._end
 
 
+def paths_in(X: Any) -> list[Path]:
+    """X as a list of paths, if it is one path or several."""
+    items = X if isinstance(X, list | tuple) else [X]
+    return list(map(Path, items)) if all(isinstance(x, str | os.PathLike) for x in items) else []
+
+
 def as_fields(options: Mapping[str, Any]) -> dict[str, str]:
     """Options as the text of a form or a query. Those that are None or empty are left out."""
     texts = {name: _as_text(name, value) for name, value in options.items() if value is not None}
@@ -74,10 +91,14 @@ def packed_if_spanning(path: Path) -> Upload | None:
         return None
     names = table.row_names
     about = table.about.but(channel_names=names, has_names=bool(names), notes=table.notes)
-    return _matrix(partial(packed_chunks, about, table.grid), table.grid, path.name)
+    return _packed(about, table.grid, path.name)
 
 
-def _from_path(path: Path, options: dict[str, Any]) -> Upload:
+def _from_paths(paths: list[Path], options: dict[str, Any]) -> Upload:
+    path, names = paths[0], [each.name for each in paths]
+    if paths[1:]:
+        together = _packed(*join(read_parts(paths, names, options)), joined_name(names))
+        return replace(together, options=for_joined(options))
     if not options.get("variable") and (packed := packed_if_spanning(path)):
         return replace(packed, options=options)
 
@@ -91,10 +112,39 @@ def _from_path(path: Path, options: dict[str, Any]) -> Upload:
 
 def _from_memory(X: Any, options: dict[str, Any]) -> Upload:
     given = unpack(X, channel_axis=options.get("channel_axis"))
+    if given.channel_names or options.get("channel_names") is not None:
+        # As in the library, every channel that came out of the container is fitted.
+        others = _as_text("exclude", options.get("exclude", ()))
+        options = options | {"exclude": "none" if others == "none" else f"none,{others}"}
+    if any(given.options.values()):
+        return replace(_packed(*_described(given), "X.npy"), options=options)
     array = given.as_channels(given.matrix) if given.image_shape else given.matrix
-    named = {"channel_names": given.channel_names} | given.with_options(options)
     upload = _matrix(partial(array_chunks, array, "npy"), array, "X.npy")
-    return replace(upload, options=named)
+    return replace(upload, options={"channel_names": given.channel_names} | options)
+
+
+def _described(given: Unpacked) -> tuple[Recording, Grid]:
+    """What a container knows goes with its samples, so that a rerun knows it too."""
+    sensors = given.sensors()
+    about = Recording(
+        channel_names=given.channel_names,
+        has_names=bool(given.channel_names),
+        kinds=tuple(sensors.kinds) if sensors.kinds else None,
+        positions=as_places(given.positions),
+        references=tuple(Reference(name=kind, kind=kind) for kind in sensors.reference_kinds),
+        acquisition=given.acquisition,
+        rate=given.options.get("rate"),
+        breaks=given.options.get("breaks") or (),
+        bad_ranges=given.options.get("ignore") or (),
+        notes=given.notes,
+    )
+    if sensors.references is None:
+        return about, Grid.of(given.matrix)
+    return about, Grid.of(np.vstack([given.matrix, sensors.references]))
+
+
+def _packed(about: Recording, grid: Grid, name: str) -> Upload:
+    return _matrix(partial(packed_chunks, about, grid), grid, name)
 
 
 def _matrix(chunks: Callable[[], Iterator[bytes]], matrix: Array | Grid, name: str) -> Upload:

@@ -10,6 +10,7 @@ import numpy as np
 
 from minvol import InputError
 from minvol.arrays import Array
+from minvol.containers.unpacked import check_settings
 from minvol_formats.channels import Lookup, places_of
 from minvol_formats.filetypes.packed import packed_chunks
 from minvol_formats.grid import Grid, Tile
@@ -138,7 +139,5 @@ def _order(part: Part, first: Part) -> list[int]:
     ours = ours.of_channels(order)
     if ours.units and theirs.units and ours.units != theirs.units:
         raise InputError(f"{start}: their channels have other units.")
-    if ours.acquisition != theirs.acquisition:
-        differing = dict(ours.acquisition.items() ^ theirs.acquisition.items())
-        raise InputError(f"{start}: they differ in {listing(differing)}.")
+    check_settings(ours.acquisition, theirs.acquisition, quote(part.name), quote(first.name))
     return order

@@ -91,10 +91,15 @@ class Recording(BaseModel):
             "breaks": self.breaks_in_matrix(options.breaks or (), n) or None,
         }
 
-    def as_image(self) -> dict[str, Any]:
-        """A fit's fields for an image. One that has lost pixels no longer has its shape."""
-        shape = None if self.dropped else self.image_shape
-        return {"image_shape": shape, "channel_axis": self.channel_axis}
+    def for_fit(self, left_out: Array) -> dict[str, Any]:
+        """The fields that a fit takes from this. An image that has lost pixels has no shape."""
+        return {
+            "acquisition": self.acquisition,
+            "left_out": self.in_file(left_out),
+            "dropped": self._dropped() if self.dropped else None,
+            "image_shape": None if self.dropped else self.image_shape,
+            "channel_axis": self.channel_axis,
+        }
 
     def notes_on(self, options: Options) -> list[str]:
         """What a fit with these options makes of the annotations."""
@@ -128,7 +133,7 @@ class Source(Recording):
     layout: Layout | None = Field(None, description="Whether the samples were columns or rows.")
     shape: tuple[int, int] = Field(description="Channels and samples, after exclude and missing.")
     dtype: str
-    sha256: str = Field(description="Of the file, as sha256sum prints it.")
+    sha256: str = Field(description="Of the file, as sha256sum prints it, or of several joined.")
 
 
 def as_places(positions: Array | None) -> tuple[Place, ...] | None:

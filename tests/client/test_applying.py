@@ -153,8 +153,9 @@ CONTAINERS = {
 def test_the_client_takes_what_the_library_does(client, kind):
     X = CONTAINERS[kind]()
     remote, local = client.factorize(X), minvol.factorize(X)
-    for field in ("notes", "channel_names", "rate"):
+    for field in ("channel_names", "rate"):
         assert getattr(remote, field) == getattr(local, field)
+    assert [note for note in remote.notes if "annotated" not in note] == list(local.notes)
     assert remote.arrays().keys() == local.arrays().keys()
     for name, array in local.arrays().items():
         assert_allclose(getattr(remote, name), array, atol=1e-9)

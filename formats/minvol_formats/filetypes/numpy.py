@@ -22,7 +22,7 @@ from minvol_formats.grid import Grid, Tile, tile_bounds
 from minvol_formats.messages import damage_refused, describe_shape
 from minvol_formats.table import Replacement, Table, Task, matrix_shape
 from minvol_formats.variables import Variable, choose
-from minvol_formats.writing import npy_chunks
+from minvol_formats.writing import npy_chunks, write_npy
 
 _MOST_MEMBERS = 1000
 
@@ -46,7 +46,13 @@ def read_npy(task: Task) -> Table:
     if table.layout:  # it had three axes
         return table
     columns = partial(_stored_columns, task.path, table.grid)
-    return replace(table, grid=replace(table.grid, stored_columns=columns))
+    return Table(replace(table.grid, stored_columns=columns), _write_by_rows)
+
+
+def _write_by_rows(new: Replacement, target: Path) -> Sequence[str]:
+    with target.open("wb") as file:
+        write_npy(file, new.grid)
+    return ()
 
 
 def _table(

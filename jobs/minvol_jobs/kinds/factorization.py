@@ -65,6 +65,7 @@ class FitResult(JobResult):
         None, description="Of each sensor, in metres in MNE's head frame; null where unknown."
     )
     left_out: list[int] | None = Field(None, description="The samples that the fit did not use.")
+    dropped: list[int] | None = Field(None, description="The file's samples that S lacks.")
 
 
 class FactorizationResult(FitResult):
@@ -108,8 +109,7 @@ class Fitting:
             settled = minvol.Options.parse(**given)
             fit, sources = fit_in_blocks(ArrayColumns(X), settled, on_progress, names)
             fit = fit.labelled(ArrayColumns(X), sources, settled, sensors)
-        fit = replace(fit, positions=sensors.positions, left_out=about.in_file(fit.left_out))
-        fit = replace(fit, **about.as_image())
+        fit = replace(fit, positions=sensors.positions, **about.for_fit(fit.left_out))
         arrays, streamed = fit.arrays(), {}
         if sources is not None:
             streamed["S"] = _as_grid(sources)

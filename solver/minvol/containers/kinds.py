@@ -14,7 +14,8 @@ _BRAIN = re.compile(r"eeg|seeg|ecog|dbs|csd|mag|grad|hb[or]|fnirs_\w+")
 _BODY = ("bio", "emg", "ecg", "eog")  # potentials; `bio` is one that has no better name
 _VOLTAGE = re.compile(r"(?i)(â?[mnuµμ]|micro|milli)?v(olts?)?")
 _TRIGGER = re.compile(
-    r"(?i)(.* )?(status|d?trig(ger)?s?|markers?|mark(?=\d)|events?|annotations?|stim?|\$[a-z]+)[ _]?\d*"
+    r"(?i)(.* )?(status|d?trig(ger)?s?|markers?|mark(?=\d)|events?|annotations?|stim?"
+    r"|\$[a-z]+)[ _]?\d*"
 )
 # Whole words of a label. The first that fits counts, so `EEG EKG1-Ref` is an ECG.
 _WORDS = {
