@@ -145,6 +145,7 @@ def test_solve_rows(field):
 def test_a_second_process_compiles_nothing_and_gets_the_same_bits(tmp_path):
     program = """
 import hashlib
+import re
 import minvol
 from minvol.kernels.jit import KERNELS
 print(minvol.kernels_cached())
@@ -156,14 +157,20 @@ for field in ("real", "complex"):
         fit = minvol.factorize(minvol.simulate(6, field=field, **arguments).X + 1)
         answers.update(fit.A.tobytes() + fit.S.tobytes())
 assert sum(len(kernel.signatures) for kernel in KERNELS) == warm, "warm_up left a kernel out"
+for kernel in KERNELS:
+    for code in kernel.inspect_llvm().values() if kernel.stats.cache_misses else ():
+        loops = re.findall(r"(?ms)^vector.memcheck.*?^vector.body(.*?)^$", code)
+        assert not re.search("= f(add|mul|div)", "".join(loops)), f"{kernel} heeds addresses"
 print(any(kernel.stats.cache_misses for kernel in KERNELS), answers.hexdigest())
 """
 
-    def run():
-        empty_at_first = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    def run(program=program, **settings):
+        empty_at_first = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)} | settings
         command = [sys.executable, "-c", program]
         return subprocess.check_output(command, env=empty_at_first, text=True).split()
 
     was_cached, compiled, answers = run()
     assert (was_cached, compiled) == ("False", "True")
     assert run() == ["True", "False", answers]
+    ask = "import minvol; print(minvol.kernels_cached())"
+    assert run(ask, NUMBA_CPU_NAME="generic") == ["False"]

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.compiler import Compiler
 from numba.extending import overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -16,13 +17,31 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 KERNELS: list[Any] = []
 
 
+class _Unaliased(Compiler):  # type: ignore[misc]
+    """Promises LLVM that no two of a kernel's arrays overlap.
+
+    Otherwise a loop has a vector and a scalar version, which round differently, and the distance
+    between two arrays chooses. For small ones that is a matter of what was allocated before.
+    """
+
+    def define_pipelines(self) -> Any:
+        self.state.flags.noalias = True
+        return super().define_pipelines()
+
+
 def kernel(function: Function) -> Function:
     """Compile on first use and keep the result on disk.
 
     Without the GIL, so that threads and a worker's heartbeat run beside it; with fastmath, so
-    that sums vectorise. A kernel therefore must not be relied on to see a NaN.
+    that sums vectorise. A kernel therefore must not be relied on to see a NaN, nor be given an
+    array to write to that overlaps another.
     """
-    settings = {"nogil": True, "fastmath": True, "error_model": "numpy"}
+    settings = {
+        "nogil": True,
+        "fastmath": True,
+        "error_model": "numpy",
+        "pipeline_class": _Unaliased,
+    }
     try:
         compiled = numba.njit(cache=True, **settings)(function)
     except RuntimeError:  # no folder can be written to, so each process compiles for itself
@@ -64,7 +83,7 @@ def mark_cached() -> None:
 
 
 def all_cached() -> bool:
-    """Whether `mark_cached` was called since the kernels, Numba or Python last changed."""
+    """Whether `mark_cached` was called since the kernels, Numba, Python or the CPU changed."""
     marker = _marker()
     return bool(numba.config.DISABLE_JIT or (marker and marker.exists()))
 
@@ -73,5 +92,6 @@ def _marker() -> Path | None:
     if numba.config.DISABLE_JIT or (folder := KERNELS[0].stats.cache_path) is None:
         return None
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    versions = f"{numba.__version__}-{sys.implementation.cache_tag}"
-    return Path(folder, f"compiled-{zlib.crc32(sources):08x}-{versions}")
+    processor = KERNELS[0].targetctx.codegen().magic_tuple()  # part of Numba's own key
+    digest = zlib.crc32(sources + repr(processor).encode())
+    return Path(folder, f"compiled-{digest:08x}-{numba.__version__}-{sys.implementation.cache_tag}")
