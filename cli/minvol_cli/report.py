@@ -17,6 +17,7 @@ from minvol_cli.flags import as_flags
 from minvol_cli.solving import OPTIONS, Solved
 from minvol_cli.terminal import print_table, say
 from minvol_jobs.kinds.factorization import KIND
+from minvol_plots.units import comparable
 from minvol_plots.words import by_quality, standing
 
 Order = Annotated[
@@ -92,7 +93,7 @@ def _print_components(fit: Model, diagnostics: Diagnostics, order: Order) -> Non
         "origin": [_origin(each) for each in components],
         "energy": [f"{each.energy_share:.1%}" for each in components],
         **{name: [_figure(getattr(each, name)) for each in components] for name in figures},
-        "strongest in": [names[i] for i in np.abs(fit.A).argmax(axis=0)],
+        "strongest in": [names[i] for i in np.abs(comparable(fit.A)[0]).argmax(axis=0)],
         "reason": [each.reason for each in standings],
     }
     rows = by_quality(diagnostics) if order == "quality" else range(len(components))

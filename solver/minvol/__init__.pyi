@@ -6,6 +6,7 @@ from .each import factorize_each as factorize_each
 from .errors import InputError as InputError
 from .errors import MinvolError as MinvolError
 from .factorization import factorize as factorize
+from .matching import match as match
 from .model import Model as Model
 from .options import Options as Options
 from .progress import Progress as Progress

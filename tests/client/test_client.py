@@ -54,8 +54,9 @@ def test_errors_carry_the_servers_message(server, client):
     with pytest.raises(ServerError, match="no such job"):
         client.wait("0" * 32)
     # The refusal comes while most of the body is still to be sent.
-    with pytest.raises(ServerError, match="unknown or revoked") as refusal:
-        Client(server.url, "wrong").submit(np.zeros((4, 2_000_000)))
+    refused = pytest.raises(ServerError, match="unknown or revoked")
+    with Client(server.url, "wrong") as stranger, refused as refusal:
+        stranger.submit(np.zeros((4, 2_000_000)))
     assert refusal.value.status == 401
 
 

@@ -154,3 +154,27 @@ def test_neither_library_is_imported_for_an_array():
     code = "import sys, minvol.containers as c; c.unpack([[1]]); "
     code += "print({'mne', 'pandas'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_sources_keep_the_selection_of_their_epochs(fit, raw):
+    epochs = mne.make_fixed_length_epochs(raw, 1, preload=True, verbose="error")[[0, 5, 7]]
+    sources = fit.transform(epochs)
+    assert_array_equal(sources.selection, epochs.selection)
+    assert sources.drop_log == epochs.drop_log
+
+
+def test_iclabel_sees_the_sources_as_large_as_it_sees_mnes(monkeypatch):
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
+    from mne_icalabel.iclabel.features import _compute_ica_activations
+
+    X = 1e-5 * simulate(4, 2000, d=30, snr_db=30).X
+    raw = mne.io.RawArray(X, mne.create_info(30, 100, "eeg"), verbose="error")
+    fit = factorize(raw, rank=4, diagnostics="none")
+    seen = _compute_ica_activations(raw, fit.to_mne(raw.info))
+    assert np.all(np.diag(np.corrcoef(seen, fit.S), 4) > 0.999)
+    assert_allclose(seen.std(axis=1), 1e6 * X.std(), rtol=0.2)
+
+
+def test_a_rank_far_above_the_channels_is_refused_at_once():
+    with pytest.raises(InputError, match="at most 32 atoms"):
+        factorize(SIM.X, rank=200, time_limit=1)

@@ -10,6 +10,7 @@ from minvol.prepare.columns import Columns
 from minvol.prepare.ranges import samples_in
 
 _BLOCK_ENTRIES = 1 << 20
+_MOST_ATOMS_PER_CHANNEL = 8
 _LOWEST_CUTOFF = 1e-7  # of the rate. Below it, rounding moves the poles of the filter
 
 
@@ -98,6 +99,11 @@ def check_shape(d: int, n: int, options: Options) -> None:
         raise InputError(
             f"rank is {k}, but X has only {d} channels, and the volume problem of method ladmm "
             "has no more atoms than channels. Use method auto, or lower rank.",
+            "rank",
+        )
+    if k > (most := max(_MOST_ATOMS_PER_CHANNEL * d, 32)):
+        raise InputError(
+            f"rank is {k}, but {d} channels can be given at most {most} atoms. Lower it.",
             "rank",
         )
     if options.init is not None:
