@@ -69,6 +69,25 @@ def sobi(X, rank, rate=None, lags=100):
     return np.linalg.pinv(V @ whitener), V @ whitener
 
 
+def nmf(X, rank, rate=None):
+    from sklearn.decomposition import NMF
+
+    A = NMF(rank, random_state=0).fit_transform(np.maximum(X, 0)) + 1e-30
+    return A, np.linalg.pinv(A)
+
+
+def successive_projection(X, rank, rate=None):
+    """Araújo and others (2001), on the strongest directions, which rids the picks of most noise."""
+    U = np.linalg.svd(X, full_matrices=False)[0][:, :rank]
+    rest, picks = U.T @ X, []
+    for _ in range(rank):
+        picks.append(np.argmax((rest**2).sum(axis=0)))
+        unit = rest[:, picks[-1]] / np.linalg.norm(rest[:, picks[-1]])
+        rest = rest - np.outer(unit, unit @ rest)
+    A = U @ U.T @ X[:, picks]
+    return A, np.linalg.pinv(A)
+
+
 def _complex_fastica(X, rank):
     """Bingham and Hyvärinen (2000), since scikit-learn's takes real data only."""
     whitener, Z = _whitened(X, rank)
@@ -116,3 +135,4 @@ class Tool:
 
 
 PEERS = {"FastICA": fastica, "Picard": picard, "SOBI": sobi, "AMICA": amica}
+NONNEGATIVE_PEERS = {"NMF": nmf, "Successive projection": successive_projection}

@@ -8,7 +8,7 @@ import numpy as np
 import minvol
 from benchmarks.scoreboard.recordings import ALIKE, most_alike
 from benchmarks.solver.table import header, row
-from benchmarks.tools import Tool, fastica, picard
+from benchmarks.tools import NONNEGATIVE_PEERS, Tool, fastica, picard
 from tests.support.scores import truth_of
 
 _SOLVED = 1e-3  # smaller errors count as this, so that exact answers do not decide the mean
@@ -16,6 +16,8 @@ _CLEARLY = 1.5
 
 
 def peers_of(sim):
+    if not np.iscomplexobj(sim.A) and min(sim.A.min(), sim.S.min()) >= 0:
+        return NONNEGATIVE_PEERS
     if len(sim.A) < len(sim.S):
         return {"SPAMS": _spams}
     return {"FastICA": fastica} | ({} if np.iscomplexobj(sim.X) else {"Picard": picard})

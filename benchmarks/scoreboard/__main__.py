@@ -7,11 +7,11 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.scoreboard import recordings
+from benchmarks.scoreboard import recordings, spectra
 from benchmarks.solver.table import header, row
-from benchmarks.tools import PEERS, Tool, ours
+from benchmarks.tools import NONNEGATIVE_PEERS, PEERS, Tool, ours
 
-ROWS = {figures.__name__: figures for figures in recordings.ROWS}
+ROWS = {figures.__name__: figures for figures in recordings.ROWS + spectra.ROWS}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--data", type=Path, required=True, help="the folder of public data")
@@ -23,12 +23,18 @@ parser.add_argument("--raw", action="store_true", help="give the EEG with offset
 parser.add_argument("--cache", type=Path, help="a folder that keeps the peers' answers")
 args = parser.parse_args()
 
-tools = [Tool("minvol", partial(ours, **args.options))]
-tools += [Tool(name, PEERS[name], args.cache) for name in args.peers]
 data = recordings.Data(args.data, args.seed, args.cache, args.raw)
-header("Real data with a known answer", "Row", *(tool.name for tool in tools))
-with threadpool_limits(1):
-    for name in args.only:
-        columns = [ROWS[name](tool, data) for tool in tools]
-        for title in columns[0]:
-            row(title, *(column[title] for column in columns))
+tables = [
+    ("Real data with a known answer", recordings, {name: PEERS[name] for name in args.peers}),
+    ("Spectra", spectra, NONNEGATIVE_PEERS if args.peers else {}),
+]
+for heading, module, peers in tables:
+    tools = [Tool("minvol", partial(ours, **args.options))]
+    tools += [Tool(name, peer, args.cache) for name, peer in peers.items()]
+    if chosen := [ROWS[name] for name in args.only if ROWS[name] in module.ROWS]:
+        header(heading, "Row", *(tool.name for tool in tools))
+    with threadpool_limits(1):
+        for figures in chosen:
+            columns = [figures(tool, data) for tool in tools]
+            for title in columns[0]:
+                row(title, *(column[title] for column in columns))
