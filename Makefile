@@ -21,7 +21,7 @@ test-lowest: .venv-lowest/has-dev
 # It needs root and buildah, and no Docker engine.
 test-image: export BUILDAH_ISOLATION ?= chroot
 test-image: .venv/has-dev
-	buildah build --network host --tag minvol .
+	buildah build --pull=missing --network host --tag minvol .
 	$(BIN)/pytest tests/release/test_image.py $(ARGS)
 
 test-install: .venv/has-dev
