@@ -88,7 +88,7 @@ def write_npy(file: IO[bytes], grid: Grid) -> None:
         whole_rows = values.shape[1] == width
         for row, run in enumerate([values] if whole_rows else values, rows.start):
             file.seek(origin + (row * width + columns.start) * grid.dtype.itemsize)
-            file.write(run.tobytes())
+            file.write(np.ascontiguousarray(run).data)
     file.flush()
 
 

@@ -134,6 +134,8 @@ class Model:
         Sentences for the user are added to `notes`.
         """
         chosen, levels = self.check_components(components), self._noise_levels(noise)
+        if operation == "transform" and self.W is not None:  # each sample stands alone
+            return (self._sources(x - self.b[:, None], slice(None)) for x in blocks)
         d, frame = len(self.A), self.frame or 1
         reach = 0 if not self.cutoff else min(int(_SETTLED / self.cutoff), _MOST_MARGIN // d)
         margin = frame * (2 + reach // frame)
