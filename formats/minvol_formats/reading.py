@@ -130,7 +130,7 @@ def read(
         layout=selection.layout,
         shape=selection.kept.shape,
         dtype=selection.kept.dtype.name,
-        sha256=_digest([path, *table.companions]),
+        sha256="" if channels else _digest([path, *table.companions]),  # only a fit records it
     )
     options = settled(options.model_copy(update={"layout": selection.layout}), source)
     return Reading(options, source, path, form, table, selection)
