@@ -147,7 +147,7 @@ def apply(
         sources = mapped(reading.selection, work, model.A.shape[1])
         names = [f"component {j}" for j in range(sources.shape[0])]
         written = write_signals(sources, target, options.format, rate, names)
-    elif (shape := source.as_image()["image_shape"]) and options.format in (None, "npy"):
+    elif (shape := source.image_shape) and not source.dropped and options.format in (None, "npy"):
         maps = mapped(reading.selection, work, model.A.shape[1]).load().reshape(-1, *shape)
         with target.open("wb") as file:
             np.save(file, np.ascontiguousarray(np.moveaxis(maps, 0, source.channel_axis or 0)))
