@@ -7,7 +7,7 @@ from pathlib import Path
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import minvol
-from benchmarks.solver import memory, noise, overcomplete, recovery, scale, speed
+from benchmarks.solver import many, memory, noise, overcomplete, recovery, scale, speed
 
 TABLES = {
     table.__name__: table
@@ -17,6 +17,7 @@ TABLES = {
         noise.picard,
         speed.exact,
         speed.long,
+        many.many,
         recovery.grid,
         recovery.dense,
         recovery.awkward,
@@ -34,6 +35,7 @@ parser.add_argument("--only", nargs="+", choices=TABLES, default=list(TABLES))
 parser.add_argument("--threads", type=int, default=1, help="for minvol and the peers alike")
 parser.add_argument("--seed", type=int, default=0)
 parser.add_argument("--trials", type=int, default=10, help="for each cell of the grid")
+parser.add_argument("--problems", type=int, default=1000, help="for the table `many`")
 parser.add_argument("--data", "--speech", type=Path, help="holds speech_*.npy and eeg_*.edf")
 args = parser.parse_args()
 
