@@ -78,6 +78,7 @@ def test_binary(path):
             cause = "not a numeric matrix"
         elif truth.ndim != 2 or not truth.size:
             cause = "must be a 2-D matrix" if truth.size else "is empty"
+            cause = "Which axis has the channels" if truth.ndim == 3 else cause
         else:
             matrix = load(path, variable=name)
             assert matrix.shape == truth.shape

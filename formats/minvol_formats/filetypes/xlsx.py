@@ -129,7 +129,7 @@ def _write(task: Task, name: str, places: Places, new: Replacement, target: Path
     task.limits.check("unpacked_bytes", _LOADED * size, "Ask for csv.")
     with damage_refused(".xlsx"), task.path.open("rb") as file, catch_warnings(action="ignore"):
         book = openpyxl.load_workbook(file, keep_vba=_has_macros(task), rich_text=True)
-    for line, texts in places.changes(new):
+    for line, texts in places.changes(new, every=True):  # a formula there would go on changing
         for field, text in texts.items():
             book[name].cell(line, field + 1).value = float(text)
     cells = sum(sheet.max_row * sheet.max_column for sheet in book)

@@ -37,14 +37,16 @@ class Places:
     def describe(self, row: int, column: int) -> str:
         return f"line {next(islice(self.lines(), row, None))}, field {self.field(column) + 1}"
 
-    def changes(self, new: Replacement) -> Iterator[tuple[int, dict[int, str]]]:
-        """Each line that changes, with the new text of its fields that do."""
+    def changes(
+        self, new: Replacement, every: bool = False
+    ) -> Iterator[tuple[int, dict[int, str]]]:
+        """Each line that changes, with the new text of those fields that do, or of `every` one."""
         columns = new.masks[1]
         fields = np.array([self.field(column) for column in np.flatnonzero(columns).tolist()])
         for line, values, old in zip(self.lines(), new.changes(), self.matrix, strict=True):
             if values is None:
                 continue
-            moved = np.abs(values - old[columns]) > _ROUNDING * np.abs(values)
+            moved = every | (np.abs(values - old[columns]) > _ROUNDING * np.abs(values))
             if moved.any():
                 texts = spelled(values[moved]).decode().split(",")
                 yield line, dict(zip(fields[moved].tolist(), texts, strict=True))
