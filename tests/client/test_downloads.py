@@ -109,7 +109,7 @@ def test_transform_and_remove(api, job):
     assert_allclose(codes, W @ new)
     reply = apply(api, job, "remove?components=0&components=2&format=json", content=npy(new))
     assert_allclose(reply.json(), new - A[:, [0, 2]] @ codes[[0, 2]])
-    nothing = {"X": new.tolist(), "components": [], "format": "json"}
+    nothing = {"X": new.tolist(), "components": ["none"], "format": "json"}
     assert apply(api, job, "remove", json=nothing).json() == new.tolist()
 
 
@@ -137,7 +137,7 @@ def test_channels_are_matched_by_name(api, job):
         ("remove", TRUTH.X, "components"),
         ("remove?components=4", TRUTH.X, "no component 4"),
         ("remove?components=-1", TRUTH.X, "no component -1"),
-        ("remove?components=blink", TRUTH.X, "components"),
+        ("remove?components=blink", TRUTH.X, "no component 'blink'.*eye"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -179,7 +179,8 @@ def test_names_match_in_any_case_and_other_names_need_a_word(api, job):
     S = np.transpose(job["result"]["S"])
     shouted = TABLE.rename(columns={"@Fp2": "@FP2"}).iloc[:, ::-1]
     assert_allclose(codes(shouted), S, atol=1e-12)
-    renamed = TABLE.add_prefix("EEG ")
+    assert_allclose(codes(TABLE.add_prefix("EEG ").iloc[:, ::-1]), S, atol=1e-12)
+    renamed = TABLE.add_prefix("my ")
     assert "match=position" in codes(renamed)["detail"]
     assert_allclose(codes(renamed, match="position"), S, atol=1e-12)
 
