@@ -5,6 +5,7 @@ import numpy as np
 from minvol.arrays import Array
 from minvol.containers.unpacked import Unpacked, from_trials
 from minvol.errors import InputError
+from minvol.prepare.signs import is_nonnegative
 from minvol.prepare.validation import as_numeric
 
 _LOOKED_AT = 100_000  # entries
@@ -44,5 +45,4 @@ def _is_plainly_an_image(X: Array) -> bool:
     with np.errstate(all="ignore"):
         part = np.where(np.isfinite(part), part, 0)
         mean, spread = part.mean(axis=(0, 2)), part.std(axis=(0, 2))
-        is_positive = np.maximum(-part, 0).mean() < 0.1 * part.mean()
-        return bool(is_positive and np.median(spread - 0.05 * np.abs(mean)) > 0)
+        return bool(is_nonnegative(part) and np.median(spread - 0.05 * np.abs(mean)) > 0)

@@ -9,6 +9,7 @@ import numpy as np
 from minvol.arrays import Array
 from minvol.prepare.selection import Selection
 from minvol.prepare.wording import join_words, name_samples
+from minvol.screening.amounts import odd_shapes
 
 _MOST_OF_ONE = 1 / 3  # of the samples. A "fault" that is commoner may be the channel's nature
 _MOST_IN_ALL = 1 / 2
@@ -44,6 +45,7 @@ class Screening:
     def leave_out(self, faults: Sequence[Fault]) -> bool:
         """Their samples are numbered as in `kept`. Returns whether any was left out."""
         before = self.kept
+        faults = list(_borne_out(faults, before)) if faults else []
         for fault in sorted(faults, key=lambda fault: (len(fault.samples), fault.kind == "frozen")):
             fault = fault._replace(samples=before.numbers(fault.samples))
             rest = Selection(before.X, np.union1d(self.kept.left_out, fault.samples))
@@ -61,6 +63,17 @@ class Screening:
             *(clause + _LEFT_OUT for clause in _clauses(self._dropped, names)),
             *(clause + _KEPT for clause in _clauses(self._tolerated, names)),
         ]
+
+
+def _borne_out(faults: Sequence[Fault], X: Selection) -> Iterator[Fault]:
+    """Counts rest at zero and have bright pixels, and neither is a fault."""
+    odd = odd_shapes(X, np.concatenate([fault.samples for fault in faults]))
+    for fault in faults:
+        samples = fault.samples if fault.kind == "saturated" else odd(fault.samples)
+        if fault.kind == "loud" and len(samples):
+            yield fault._replace(samples=samples)
+        elif 2 * len(samples) > len(fault.samples):
+            yield fault
 
 
 def _clauses(faults: list[Fault], names: Sequence[str] | None) -> Iterator[str]:
