@@ -165,3 +165,27 @@ def test_dropouts_to_zero_are_left_out_unless_the_sources_explain_them():
     np.testing.assert_array_equal(fit.left_out, np.flatnonzero(lost))
     assert recovery_error(sim.A, fit.A) < 2.5 * sim.oracle_error
     assert not len(factorize(sim.A @ sim.S, diagnostics="none").left_out)
+
+
+@pytest.mark.parametrize("shape", [{"k": 12}, {"k": 5, "d": 10}])
+@pytest.mark.parametrize("seed", range(8))
+def test_glitches_that_are_all_alike_go_whatever_the_rank(shape, seed):
+    X = simulate(n=2000, snr_db=30, seed=seed, **shape).X
+    bad = bad_samples.glitches_all_alike(X, 0.01, np.random.default_rng(seed))
+    assert np.isin(bad, screen(X)[0]).all()
+
+
+@pytest.mark.parametrize("noise", [0, 0.02])
+def test_a_rare_loud_source_and_a_burst_of_a_few_stay(noise):
+    sim, rng = simulate(12, 3000), np.random.default_rng(0)
+    rare, burst = sim.S.copy(), sim.S.copy()
+    rare[0] = 30 * rng.laplace(size=3000) * (rng.random(3000) < 0.02)
+    burst[:3, 500:700] = 20 * rng.standard_normal((3, 200))
+    for S in (rare, burst):
+        assert not len(screen(sim.A @ S + noise * rng.standard_normal(S.shape))[0])
+
+
+def test_counts_of_zero_are_no_dropouts():
+    rng = np.random.default_rng(0)
+    X = rng.poisson(rng.random((8, 3)) @ (9 * np.abs(simulate(3, 2000).S)))
+    assert len(screen(X)[0]) < 5

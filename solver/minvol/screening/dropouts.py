@@ -26,7 +26,7 @@ def zero_samples(X: Columns, pool: BlockPool) -> Iterator[Fault]:
 
 def _has_dropouts(X: Columns) -> bool:
     """Sources that often rest together also sound alone, on a line. Noise does neither."""
-    if np.mean(~X.stored().any(axis=0)) < _COMMON:
+    if np.mean(~X.stored().any(axis=0)) < _COMMON or X.stored().real.min() >= 0:  # as counts are
         return False
     samples = X.spaced(_PROBE)
     samples = samples[:, samples.any(axis=0)]

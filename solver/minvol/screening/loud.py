@@ -2,7 +2,7 @@
 
 Loudness alone proves nothing, since blinks, heartbeats and heavy tails are loud. Junk is first of
 all a population apart, beyond where the signal's own tail leads. And it has not come through A: it
-is in most components at once, or too rare to be a source, or in one channel alone.
+points along no atom, or too rare to be a source, or in one channel alone.
 """
 
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from minvol.prepare.columns import Columns
 from minvol.prepare.ranges import ranges_of, samples_in
 from minvol.runtime.threads import BlockPool
 from minvol.screening.gauge import FAR, RAISED, Gauge, lengths
-from minvol.screening.pilot import unexplained
+from minvol.screening.lines import are_sources
 from minvol.screening.screening import Fault
 from minvol.screening.tails import tail_breaks
 
@@ -44,10 +44,9 @@ def loud_junk(X: Columns, rank: int, pool: BlockPool) -> list[Fault]:
     """The loudest kind of junk in X, of at most `rank` sources. It may hide another kind."""
     if X.shape[1] < _FEWEST_SAMPLES:
         return []
-    gauge = Gauge.of(X)
+    gauge = Gauge(X)
     if not gauge.finds_any_far(pool):
         return []
-    gauge = gauge.steadied()
     census = _take_census(gauge, pool)
     junk = _apart_from_the_sources(gauge, census, rank)
     junk = junk if len(junk) else _in_one_channel(gauge, census)
@@ -62,7 +61,7 @@ def loud_junk(X: Columns, rank: int, pool: BlockPool) -> list[Fault]:
 
 def _take_census(gauge: Gauge, pool: BlockPool) -> _Census:
     share = min(1, _MOST_RAISED / gauge.X.shape[1])
-    raised = np.clip(np.quantile(gauge.remoteness(gauge.probe), 1 - share), RAISED, FAR)
+    raised = np.clip(np.quantile(gauge.probe_remoteness, 1 - share), RAISED, FAR)
 
     def count(at: slice) -> _Census:
         (scaled, (peaks, seconds)), numbers = gauge.read(at), np.arange(at.start, at.stop)
@@ -86,13 +85,9 @@ def _apart_from_the_sources(gauge: Gauge, census: _Census, rank: int) -> Array:
             break
         # A rare source of exact data is as remote as can be, but no louder than any other.
         is_junk = (remoteness < _OUTSIDE) | (census.peaks[is_above] > FAR)
-        if len(numbers) >= _FEWEST_OF_A_SOURCE and is_junk.any():
-            is_junk &= unexplained(gauge, numbers, level, rank)
-            if is_junk.any():
-                # Junk that happens to point along an atom is as remote as the rest of it.
-                is_like = remoteness >= np.quantile(remoteness[is_junk], 0.05)
-                is_junk |= is_like & (np.sum(is_like) <= 2 * np.sum(is_junk))
-        if is_junk.any():
+        calm = gauge.probe[:, gauge.probe_remoteness <= level]
+        is_rare = len(numbers) < _FEWEST_OF_A_SOURCE
+        if is_junk.any() and (is_rare or not are_sources(gauge, numbers, calm, rank)):
             return np.asarray(numbers[is_junk])
     return np.zeros(0, int)
 
@@ -102,7 +97,7 @@ def _in_one_channel(gauge: Gauge, census: _Census) -> Array:
 
     To a fit, enough of these look like a source. But a source reaches more than one sensor.
     """
-    lone, calm = census.lone_channels, gauge.probe[:, gauge.peaks < FAR]
+    lone, calm = census.lone_channels, gauge.probe[:, gauge.top[0] < FAR]
     lone_in_probe, junk = lone[census.numbers % gauge.step == 0], [np.zeros(0, int)]
     for channel in np.unique(lone[lone >= 0]).tolist():
         numbers, peaks = census.numbers[lone == channel], census.peaks[lone == channel]
