@@ -99,3 +99,10 @@ def test_recordings_that_do_not_go_together_are_refused():
         factorize([X, X[:2]])
     with pytest.raises(InputError, match="100 and 200 samples a second"):
         factorize([as_raw(X), as_raw(X, 200)])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_step_between_exact_stretches_is_no_atom(seed):
+    sim = simulate(3, 2000, seed=seed + 4, condition_number=3)
+    X = sim.X + np.c_[[9, -7, 4]] * (np.arange(2000) >= 1000)
+    assert recovery_error(sim.A, factorize(X, breaks=[1000], diagnostics="none").A) < 0.03

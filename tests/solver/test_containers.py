@@ -85,6 +85,11 @@ def test_a_raw_gives_its_good_data_channels_its_rate_and_its_bad_stretches(raw):
     assert not len(factorize(raw, ignore=[], diagnostics="none").left_out)
 
 
+def test_an_ecg_that_a_reader_took_for_eeg_is_not_fitted(raw):
+    raw.rename_channels({"Pz": "ECG ECG1"}).info["bads"] = []
+    assert factorize(raw, diagnostics="none").channel_names == tuple(NAMES)
+
+
 def test_a_raw_and_its_epochs_come_back_with_the_rest_untouched(fit, raw):
     before = raw.reorder_channels(raw.ch_names[::-1]).get_data()
     cleaned, sources = fit.remove(raw, [0]), fit.transform(raw)

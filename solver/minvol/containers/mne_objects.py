@@ -9,16 +9,13 @@ import numpy as np
 from mne.preprocessing import ICA
 
 from minvol.arrays import Array
-from minvol.containers.kinds import REFERENCES, kinds_of
+from minvol.containers.kinds import REFERENCES, kinds_of, signal_channels
 from minvol.containers.sensors import Sensors
 from minvol.containers.unpacked import Unpacked, from_trials, list_names, match_channels
 from minvol.errors import InputError
 
 _QUIET = "error"
 _MEG = {"mag", "grad"}
-# What MNE's own ICA fits. Failing those, the channels that are still signals of some kind.
-_BRAIN = dict.fromkeys(("meg", "eeg", "csd", "seeg", "ecog", "dbs", "fnirs"), True)
-_OTHER_SIGNALS = dict.fromkeys(("eog", "ecg", "emg", "bio", "resp", "misc"), True)
 
 
 def unpack_recording(recording: Any, wanted: Sequence[str] | None) -> Unpacked:
@@ -132,16 +129,18 @@ def as_ica(A: Array, W: Array, b: Array, names: Sequence[str] | None, info: Any)
 
 
 def data_channels(info: Any) -> list[int]:
-    for kinds in (_BRAIN, _OTHER_SIGNALS):
-        if len(picks := mne.pick_types(info, ref_meg=False, exclude="bads", **kinds)):
-            return list(map(int, picks))
+    """The good channels of the signal that the recording is about."""
+    kinds = kinds_of(info.ch_names, types=info.get_channel_types())
+    bad = {i for i, name in enumerate(info.ch_names) if name in info["bads"]}
+    if picks := signal_channels(kinds, bad):
+        return picks
     raise InputError("The recording has no good data channels. Set their types first.", "X")
 
 
 def bad_ranges(raw: Any) -> list[tuple[int, int]] | None:
     """The samples that annotations mark as bad, by MNE's convention."""
     marks = raw.annotations
-    is_bad = np.array([text.lower().startswith("bad") for text in marks.description], bool)
+    is_bad = np.array([_plain(text).startswith("bad") for text in marks.description], bool)
     starts = marks.onset[is_bad] - raw.first_time
     ends = np.rint(np.c_[starts, starts + marks.duration[is_bad]] * raw.info["sfreq"])
     ranges = np.clip(ends, 0, raw.n_times).astype(int).tolist()
@@ -152,11 +151,16 @@ def breaks_of(raw: Any) -> list[int] | None:
     """Where MNE or EEGLAB has marked a join or a pause, and where acquisition was skipped."""
     marks, samples = raw.annotations, set[int]()
     for text, onset, length in zip(marks.description, marks.onset, marks.duration, strict=True):
-        if re.match("edge|(bad )?boundary$|bad_acq_skip|new segment", text, re.IGNORECASE):
+        if re.match("edge|(bad )?boundary$|bad_acq_skip|new segment", _plain(text)):
             # EEGLAB's boundary lies between two samples, and lasts as long as what was cut out.
-            times = np.array([0, length if text.lower() == "bad_acq_skip" else 0])
+            times = np.array([0, length if _plain(text) == "bad_acq_skip" else 0])
             samples.update(np.ceil((onset - raw.first_time + times) * raw.info["sfreq"] - 0.25))
     return sorted(int(sample) for sample in samples if 0 < sample < raw.n_times) or None
+
+
+def _plain(description: str) -> str:
+    """An annotation's words, less what they gain in a BrainVision file."""
+    return description.lower().removeprefix("comment/")
 
 
 def _sources_like(recording: Any, sources: Array) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 from minvol.arrays import Array
 from minvol.errors import InputError
 from minvol.exact.descent import Descend
+from minvol.exact.driver import Plan
 from minvol.exact.iterate import Iterate
 from minvol.exact.offset import SmallOffset, on_both
 from minvol.exact.problem import Problem
@@ -33,7 +34,9 @@ from minvol.screening.screening import Screening
 _ROUNDS = 3  # of the search for loud junk, one kind of which may hide another
 _MEAN_ENTRIES = 1 << 22
 _DEVIATIONS = 4.5
-_TO_ZEROS = (Rotate(), Descend(widths=(0.3, 0.1, 0.03), settled=1e-4, on_subsample=True), Snap())
+_SAME = 0.1  # a leak between the sources of two answers
+_DESCEND = Descend(widths=(0.3, 0.1, 0.03), settled=1e-4, on_subsample=True)
+_TO_ZEROS: Plan = (*on_both(Rotate(), _DESCEND, Snap()), SmallOffset(Snap()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,8 +102,9 @@ def preprocess(
         columns = _steady(screening.kept, options, cutoff, pool)
     kept, notes = screening.kept, screening.notes(names)
     breaks = kept.renumbered(options.breaks or [])
-    if isinstance(columns, Levelled):
-        cutoff = 0.0
+    solved = options
+    if isinstance(columns, Levelled):  # a one-sided source's zero is not at its level
+        cutoff, solved = 0.0, options.model_copy(update={"offset": "fit"})
         notes.append(f"The {len(breaks) + 1} stretches differ in level, so each had its own.")
     if cutoff is None and options.domain == "samples":
         return Preprocessed(columns, options, kept, tuple(notes), breaks)
@@ -110,7 +114,7 @@ def preprocess(
         where = f"{cutoff * options.rate:.6g} Hz" if options.rate else f"{cutoff:g} cycles a sample"
         notes.append(f"The fit was made on a copy high-passed at {where}.")
     if options.domain == "samples":
-        return Preprocessed(columns, options, kept, tuple(notes), breaks, cutoff, level)
+        return Preprocessed(columns, solved, kept, tuple(notes), breaks, cutoff, level)
     left = level if cutoff is None else np.zeros_like(level)
     spectra = Spectra(columns, left, frame := sparsest_frame(columns, left))
     notes.append(f"The fit was made in time and frequency, in frames of {frame} samples.")
@@ -131,15 +135,32 @@ def _steady(kept: Selection, options: Options, cutoff: float | None, pool: Block
     if not len(breaks) or options.offset == "none" or options.method in ("ladmm", "nonnegative"):
         return X
     rest = levelled(X, breaks, pool)
-    return X if rest is None or _has_zeros(X, options, pool) else rest
+    return X if rest is None or _is_exact_as_it_is(rest, options, pool) else rest
 
 
-def _has_zeros(X: Columns, options: Options, pool: BlockPool) -> bool:
-    """Whether a source is exact with one level for all: then its bursts made the means differ."""
-    context = Context(options, pool, np.random.default_rng(options.seed))
+def _is_exact_as_it_is(rest: Levelled, options: Options, pool: BlockPool) -> bool:
+    """Whether X has exact sources, whose bursts made the levels seem to differ.
+
+    A source that has no zeros in some stretch may be a level, unless `rest` has it too.
+    """
+
+    def answer(columns: Columns) -> Iterate:
+        context = Context(options, pool, np.random.default_rng(options.seed))
+        return solve(_TO_ZEROS, Problem.of(columns, options, pool), context)
+
     with suppress(InputError):
-        problem = Problem.of(X, options, pool)
-        return solve((*on_both(*_TO_ZEROS), SmallOffset(Snap())), problem, context).exact_rows > 0
+        if not (plain := answer(rest.X)).exact_rows:
+            return False
+        white, probe = plain.whitening, np.arange(0, n := rest.shape[1], n // 8192 + 1)
+        sizes = np.abs((rows := plain.W[: white.k]) @ white.coordinates(rest.X.read(probe)))
+        starts = np.unique(np.searchsorted(probe, [0, *rest.breaks]).clip(max=len(probe) - 1))
+        is_zero = sizes < 1e-3 * np.quantile(sizes, 0.99, axis=1, keepdims=True)
+        has_zeros = np.add.reduceat(is_zero - 0.05, starts, axis=1) > 0
+        if has_zeros.all() or has_zeros.any(axis=0).mean() < 0.9:
+            return bool(has_zeros.all())
+        other = answer(rest)
+        leaks = np.sort(np.abs(white.unmixer(rows) @ other.whitening.dictionary(other.W)))
+        return bool(np.all(leaks[:, -2] < _SAME * leaks[:, -1]))
     return False
 
 

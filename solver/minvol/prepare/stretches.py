@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -11,6 +12,7 @@ from minvol.prepare.columns import Columns
 from minvol.runtime.threads import BlockPool
 
 _DEVIATIONS = 5
+_ROUNDS = 4
 
 
 def stretches(breaks: Sequence[int] | Array, n: int) -> list[tuple[int, int]]:
@@ -42,22 +44,35 @@ class Levelled(Columns):
 
 @np.errstate(all="ignore")  # what is not finite is refused later, with its sample's number
 def levelled(X: Columns, breaks: Array, pool: BlockPool) -> Levelled | None:
-    """X less each stretch's mean, if in some channel those differ by more than chance."""
-    (d, n), first, free = X.shape, X.read(slice(1)), len(breaks)
-    lengths = np.diff([0, *breaks, n])
+    """X less each stretch's level, if in some channel those differ by more than chance.
 
-    def add_up(at: slice) -> Array:
-        before, upto = np.searchsorted(breaks, [at.start, at.stop - 1], side="right")
-        sums, starts = np.zeros((d, free + 1), first.dtype), [0, *breaks[before:upto] - at.start]
-        sums[:, before : upto + 1] = np.add.reduceat(X.read(at) - first, starts, axis=1)
-        return sums
-
-    means = pool.sum_columns(add_up, X.shape) / lengths
-    rest = Levelled(X, breaks, first + means)
-    samples = rest.spaced(2048)
-    unit = np.abs(samples).max(axis=1, keepdims=True) + 1e-13 * np.abs(first) + 1e-300
-    within = np.mean(np.abs(samples / unit) ** 2, axis=1) + 1e-6
-    between = np.abs((means - means @ lengths[:, None] / n) / unit) ** 2 @ lengths / free
+    A level is Huber's mean, with one weight for all of a sample's channels, so it adds no rank.
+    """
+    (d, n), free = X.shape, len(breaks)
+    rest = Levelled(X, breaks, X.read(np.r_[0, breaks]))
+    for _ in range(_ROUNDS):
+        probe = np.abs(rest.spaced(1024))
+        unit = probe.mean(axis=1, keepdims=True) + 1e-9 * np.abs(rest.levels[:, :1]) + 1e-300
+        usual = np.quantile(np.linalg.norm(probe / unit, axis=0), 0.75) + 1e-3
+        sums = pool.sum_columns(partial(_weighted_sums, rest, unit, usual), X.shape)
+        weights = sums[-1].real
+        rest = Levelled(X, breaks, rest.levels + unit * sums[:d] / weights)
+    within = sums[d:-1].real.sum(axis=1) / weights.sum() + 1e-6
+    apart = (rest.levels - rest.levels @ weights[:, None] / weights.sum()) / unit
     # Wilson and Hilferty's quantile of a mean square.
     chance = (1 + _DEVIATIONS * np.sqrt(2 / (9 * free))) ** 3
-    return rest if n > 8 * free and np.any(between > chance * within) else None
+    differ = np.any(np.abs(apart) ** 2 @ weights / free > chance * within)
+    return rest if differ and n > 8 * free else None
+
+
+@np.errstate(all="ignore")
+def _weighted_sums(rest: Levelled, unit: Array, usual: float, at: slice) -> Array:
+    """For each stretch, of the weighted channels, of their squares, and of the weights."""
+    samples, breaks = rest.read(at) / unit, rest.breaks
+    weights = usual / np.maximum(np.linalg.norm(samples, axis=0), usual) + 1e-300
+    samples *= weights
+    before, upto = np.searchsorted(breaks, [at.start, at.stop - 1], side="right")
+    sums = np.zeros((2 * len(unit) + 1, len(breaks) + 1), samples.dtype)
+    terms, starts = [samples, np.abs(samples) ** 2, weights], [0, *breaks[before:upto] - at.start]
+    sums[:, before : upto + 1] = np.add.reduceat(np.vstack(terms), starts, axis=1)
+    return sums

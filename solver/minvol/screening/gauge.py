@@ -31,7 +31,12 @@ class Gauge:
         self.top = self._scale(self.probe)
         self.usual_size = _usual(sizes := lengths(self.probe))
         # Loud samples along one line would otherwise whiten themselves away.
-        self.whitener = _whitener(self.probe / np.maximum(sizes / (RAISED * self.usual_size), 1))
+        self._loudness = self.probe_remoteness = np.maximum(sizes / self.usual_size, RAISED)
+        self.whiten()
+
+    def whiten(self) -> None:
+        """Each time, remote samples get less say in the whitener, much as in Huber's scatter."""
+        self.whitener = _whitener(self.probe / np.maximum(self._loudness, self.probe_remoteness))
         self.usual_length = _usual(sizes := lengths(self.whitener @ self.probe))
         self.probe_remoteness = sizes / self.usual_length
 

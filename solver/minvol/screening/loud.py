@@ -47,6 +47,8 @@ def loud_junk(X: Columns, rank: int, pool: BlockPool) -> list[Fault]:
     gauge = Gauge(X)
     if not gauge.finds_any_far(pool):
         return []
+    for _ in range(3):
+        gauge.whiten()
     census = _take_census(gauge, pool)
     junk = _apart_from_the_sources(gauge, census, rank)
     junk = junk if len(junk) else _in_one_channel(gauge, census)
