@@ -14,14 +14,11 @@ from minvol.diagnostics.report import LocalStatus
 from minvol.diagnostics.solved import Solved
 from minvol.errors import InputError
 from minvol.exact.iterate import Iterate
-from minvol.exact.problem import Problem
-from minvol.exact.solve import solve
 from minvol.fit.factors import Factors, build_factors
 from minvol.fit.gains import shared_gains
-from minvol.fit.plans import OVERCOMPLETE, PLANS
-from minvol.fit.preprocess import preprocess
 from minvol.fit.refit import Refitter
 from minvol.fit.restore import factors_of_given
+from minvol.fit.solution import solve_for
 from minvol.model import Model
 from minvol.options import DiagnosticsLevel, Domain, Method, Offset, Options, Outliers
 from minvol.prepare.columns import ArrayColumns, Columns
@@ -158,12 +155,9 @@ def _fit(
     with open_pool() as pool:
         context = Context(options, pool, np.random.default_rng(options.seed), on_progress)
         pool.listen(context.pulse)
-        fitted = preprocess(X, options, names, pool)
-        problem = Problem.of(fitted.informative, fitted.options, pool, names)
-        plan = OVERCOMPLETE if (options.atoms or 0) > X.shape[0] else PLANS[options.method]
-        answer = fitted.for_all_columns(solve(plan, problem, context))
-        zero = problem.zero
-        del problem  # its copies of X make room for S
+        solution = solve_for(X, options, names, context)
+        fitted, zero, choice = solution.fitted, solution.zero, solution.choice
+        answer = fitted.for_all_columns(solution.answer)
         is_held = hold and (fitted.columns is X or X.shape[0] * X.shape[1] <= _HELD)
         factors = build_factors(answer, fitted.columns, zero, pool, wants_diagnostics, is_held)
         given = factors_of_given(factors, fitted, zero, pool, hold)
@@ -175,7 +169,9 @@ def _fit(
     if wants_diagnostics:
         solved = Solved(
             model=replace(model, channel_names=names),
-            estimator=Refitter(model, criterion, has_offset, bool(factors.is_exact.any())),
+            estimator=Refitter(
+                model, choice.source if choice else None, has_offset, bool(factors.is_exact.any())
+            ),
             X=fitted.columns,
             S=factors.sources,
             waveforms=fitted.waveforms,
@@ -188,6 +184,7 @@ def _fit(
             criterion=criterion,
             has_offset=has_offset,
             precision=factors.precision,
+            halves=choice.trial.fits if choice and choice.trial else None,
             subgradients=factors.subgradients,
         )
         diagnostics = assess(solved, options.diagnostics, options.seed, context.diagnostics_scope())

@@ -219,13 +219,17 @@ class Model:
         W = None if self.W is None else self.W[order] * column
         return replace(self, A=self.A[:, order] / scales, W=W, density=density)
 
-    def more_often_zero(self, share: float) -> Self:
-        """The model of samples of which this share is new, and has every source at 0."""
+    def more_often_zero(self, share: float, noise: Array | None = None) -> Self:
+        """The model of samples of which this share is new, and has every source at 0.
+
+        Those may show the `noise` better than the fit did.
+        """
         if self.density is None:
             return self
         weights, *shapes = np.hsplit(self.density, 3)
         weights = (1 - share) * weights + share * np.eye(1, weights.shape[1])
-        return replace(self, density=np.hstack([weights, *shapes]))
+        noise = self.noise if noise is None or not self.noise.any() else noise
+        return replace(self, density=np.hstack([weights, *shapes]), noise=noise)
 
     def arrays(self) -> dict[str, Array]:
         """The arrays that this fit has, by name."""

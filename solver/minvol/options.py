@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from minvol.arrays import Matrix
 from minvol.errors import InputError
 
-Method = Literal["auto", "ladmm"]
+Method = Literal["auto", "likelihood", "spectral", "ladmm"]
 Offset = Literal["auto", "none", "fit"]
 DiagnosticsLevel = Literal["none", "standard", "thorough"]
 Outliers = Literal["drop", "keep"]
@@ -56,7 +56,8 @@ class Options(Arguments):
 
     method: Method = Field(
         "auto",
-        description="auto: an exactly sparse answer if there is one, or else the most likely one. "
+        description="auto: an exactly sparse answer if there is one, or else the model that "
+        "suits the data. likelihood: independent samples. spectral: rhythms and bursts. "
         "ladmm: the volume problem alone.",
     )
     rank: int | None = Field(

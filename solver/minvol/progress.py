@@ -14,6 +14,8 @@ class Criterion(StrEnum):
     VOLUME = "volume"
     SPARSITY = "sparsity"
     LIKELIHOOD = "likelihood"
+    SPECTRAL = "spectral"
+    NONNEGATIVE = "nonnegative"
 
 
 class Status(StrEnum):

@@ -25,7 +25,8 @@ def solve(X, **options):
     energies = np.linalg.norm(fit.A[live] / spreads[live, None], axis=0) * np.linalg.norm(
         np.delete(fit.S, fit.left_out, axis=1), axis=1
     )
-    assert np.all(np.diff(energies) <= 1e-6 * energies[0])
+    if fit.cutoff is None and options.get("init") is None:  # which have orders of their own
+        assert np.all(np.diff(energies) <= 1e-6 * energies[0])
     np.testing.assert_allclose(atoms.real.max(axis=0), np.abs(atoms).max(axis=0), rtol=1e-9)
     return fit
 

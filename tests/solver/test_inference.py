@@ -13,8 +13,10 @@ from minvol.inference.decoder import Decoder
 from minvol.inference.estimate import Estimate, Noise
 from minvol.inference.mixture import Mixtures
 from minvol.kernels.mixtures import LOG_DENSITY, SCORE
-from minvol.likelihood.fisher import Fisher
-from minvol.likelihood.passes import OnePass
+from minvol.models import laws
+from minvol.models.noisy.fisher import Fisher
+from minvol.models.noisy.passes import OnePass
+from minvol.models.unmixing import Unmixing, View
 from minvol.runtime.threads import open_pool
 from tests.solver.checks import FIELDS, normal
 
@@ -29,12 +31,12 @@ def unit_normal(rng, shape, field):
 def problem(field, variances, noise_variance):
     """Centred parts only, so that a choice of parts makes a sample Gaussian."""
     rng, weights = np.random.default_rng(0), [0.6, 0.3, 0.1]
-    laws = Mixtures(np.repeat(np.array([weights, [0, 0, 0], variances])[:, None], K, axis=1))
+    law = Mixtures(np.repeat(np.array([weights, [0, 0, 0], variances])[:, None], K, axis=1))
     A = np.eye(K) + 0.3 * unit_normal(rng, (K, K), field)
     S = np.sqrt(rng.choice(variances, (K, N), p=weights)) * unit_normal(rng, (K, N), field)
     Z = A @ S + np.sqrt(noise_variance) * unit_normal(rng, (K, N), field)
     noise = Noise(np.eye(K), np.full(K, noise_variance)) if noise_variance else None
-    return Estimate(A, np.zeros(K, A.dtype), False, noise, laws), Z, S
+    return Estimate(A, np.zeros(K, A.dtype), False, noise, law), Z, S
 
 
 def enumerated(at, Z):
@@ -57,6 +59,19 @@ def moments(at, Z):
         return OnePass(at, Z.dtype, pool).moments(lambda block: Z[:, block], Z.shape[1])
 
 
+def with_noise(at, Z):
+    found = moments(at, Z)
+    return found.likelihood, (found.ES - found.expected)[:, :K]
+
+
+def without_noise(at, Z):
+    W = np.linalg.inv(at.A)
+    with open_pool() as pool, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(laws, "EM_STEPS", 0)
+        found = Unmixing(View(Z, pool, N), W, laws.LearnedLaws(0, at.laws))
+    return found.likelihood, -W.conj().T @ found.gradient
+
+
 @both_fields
 @pytest.mark.parametrize(
     ("variances", "noise", "slack"), [([0.01, 1, 6], 0, 0.01), ([0, 1, 6], 0.01, 0.12)], ids=str
@@ -65,9 +80,9 @@ def test_the_likelihood_and_its_gradient_are_those_of_brute_force(field, varianc
     at, Z, _ = problem(field, np.array(variances, float), noise)
     rng = np.random.default_rng(1)
     at = replace(at, A=at.A + 0.01 * unit_normal(rng, (K, K), field))
-    found = moments(at, Z)
-    assert found.likelihood == pytest.approx(enumerated(at, Z)[0], abs=slack / 2)
-    gradient = (found.ES - found.expected)[:, :K] * (2 if field == "complex" else 1)
+    likelihood, gradient = with_noise(at, Z) if noise else without_noise(at, Z)
+    assert likelihood == pytest.approx(enumerated(at, Z)[0], abs=slack / 2)
+    gradient = gradient * (2 if field == "complex" else 1)
     exact = np.zeros_like(gradient)
     for entry, unit in product(np.ndindex(K, K), (1, 1j)[: 1 + (field == "complex")]):
         step = np.zeros_like(gradient)

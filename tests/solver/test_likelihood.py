@@ -7,7 +7,7 @@ import pytest
 
 import minvol
 from minvol import recovery_error, simulate
-from minvol.likelihood import passes
+from minvol.models.noisy import passes
 from tests.solver.checks import FIELDS, normal, objective, solve
 from tests.support.scores import separation_db
 
@@ -83,10 +83,9 @@ def test_a_rare_source_keeps_its_atom():
 
 
 @pytest.mark.parametrize("seed", [0, 2])
-def test_passes_without_noise_improve_on_the_held_samples(monkeypatch, seed):
+def test_without_noise_more_samples_count_than_the_starts_are_compared_on(seed):
     sim = simulate(4, 80_000, 1, seed=seed, condition_number=3)
     held = recovery_error(sim.A, solve(sim.X[:, ::16]).A)
-    monkeypatch.setattr(passes, "_HELD_ENTRIES", {True: 1, False: 1})
     assert recovery_error(sim.A, solve(sim.X).A) < 0.6 * held
 
 
@@ -94,7 +93,7 @@ def test_passes_without_noise_improve_on_the_held_samples(monkeypatch, seed):
 def test_the_samples_that_are_not_held_count_too(monkeypatch, arguments):
     sim = simulate(**{"k": 4, "n": 80_000, "snr_db": 30, "condition_number": 3} | arguments)
     whole = recovery_error(sim.A, solve(sim.X).A)
-    monkeypatch.setattr(passes, "_HELD_ENTRIES", {True: 1, False: 1})
+    monkeypatch.setattr(passes, "_HELD_ENTRIES", 1)
     assert recovery_error(sim.A, solve(sim.X).A) < 1.7 * whole
 
 

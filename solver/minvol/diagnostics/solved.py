@@ -7,6 +7,7 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.model import Model
+from minvol.models.base import Fit
 from minvol.prepare.columns import Columns
 from minvol.prepare.selection import Selection
 from minvol.progress import ProgressScope
@@ -15,6 +16,11 @@ from minvol.progress import ProgressScope
 class Estimator(Protocol):
     """The one that gave the answer. Each method raises `InputError` if its samples lack rank."""
 
+    def again(
+        self, X: Array, breaks: Array, rng: np.random.Generator, progress: ProgressScope
+    ) -> Fit:
+        """The answer, estimated from these d x m samples, which are part of its own."""
+
     def refit(
         self, X: Array, rank: int | None, rng: np.random.Generator, progress: ProgressScope
     ) -> Model:
@@ -22,9 +28,6 @@ class Estimator(Protocol):
 
     def unbiased(self, X: Array, rng: np.random.Generator, progress: ProgressScope) -> Model | None:
         """A model that allows for sensor noise, if the answer is inexact and does not."""
-
-    def perturbations(self, X: Array, model: Model, count: int, rng: np.random.Generator) -> Array:
-        """(count, d, k): random errors of A, with the inverse Fisher information of X."""
 
     def find_zeros(
         self, S: Array, precision: float, rng: np.random.Generator, progress: ProgressScope
@@ -48,4 +51,6 @@ class Solved:
     criterion: str
     has_offset: bool  # b was learned, so each row had one more free parameter
     precision: Array  # (k,): each source's zero level, relative to its mean modulus
+    # The model's own fits of two halves, from starts of their own, if it had to face rivals.
+    halves: tuple[Fit, Fit] | None = None
     subgradients: Array | None = None  # as in `Totals`, if the solve has added them up

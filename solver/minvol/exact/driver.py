@@ -15,12 +15,12 @@ Condition = Callable[[Problem, Iterate, Context], bool]
 
 
 def run(plan: Plan, problem: Problem, iterate: Iterate, context: Context) -> Iterate:
-    """Apply the stages in turn, until every row is exact, the answer is final, or the solve halts.
+    """Apply the stages in turn, until every row is exact or the solve halts.
 
     A stage that breaks down, in a singular matrix or in values that are not finite, is undone.
     """
     for stage in plan:
-        if iterate.is_exact or iterate.is_final or context.halted:
+        if iterate.is_exact or context.halted:
             break
         try:
             moved = stage(problem, iterate, context)

@@ -24,7 +24,6 @@ class Iterate:
     rival: "Iterate | None" = None  # the answer under the other assumption about the offset
     resumed: bool = False  # W is the caller's `init`, which a fresh start did not beat
     converged: bool = False
-    is_final: bool = False  # a plan of its own has led here, so no stage is to follow
     criterion: Criterion | None = None  # what W optimises, if the stage that made it knows
     lowest_objective: float = math.inf  # of any earlier W that was measured on all samples
     notes: tuple[str, ...] = ()

@@ -42,6 +42,10 @@ class Problem:
         return self.channels.X
 
     @property
+    def is_wide(self) -> bool:
+        return (self.options.atoms or 0) > self.X.shape[0]
+
+    @property
     def is_rank_open(self) -> bool:
         """An `init` of X's full rank does not ask for that rank: it may be a checkpoint."""
         init, full = self.options.init, self.whitenings[0].full_rank

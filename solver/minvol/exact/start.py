@@ -38,7 +38,7 @@ class Start:
             return run(self.fresh, problem, iterate, context)
         given = run(self.given, problem, iterate, context)
         fresh = run(self.fresh, problem, given, context)
-        if fresh.is_exact or fresh.is_final:
+        if fresh.is_exact:
             return fresh
         best = {side.whitening: side for side in sides(fresh)}
         for side in sides(given):

@@ -9,14 +9,15 @@ from minvol.exact.iterate import Iterate
 from minvol.exact.offset import is_far_from_zero
 from minvol.exact.problem import Problem
 from minvol.fit.gains import FEWEST_SOURCES, swell_together
-from minvol.fit.likelihood import finish
+from minvol.fit.problem import samples_of
 from minvol.inference.pursuit import least_squares_atoms
 from minvol.kernels.linalg import log_volume, row_norms, squared
-from minvol.likelihood.ascent import Ascent
-from minvol.likelihood.climber import Climber
-from minvol.likelihood.wide import QUIET, search_wide
 from minvol.model import Model
-from minvol.models.space import Space
+from minvol.models.climb import Climb
+from minvol.models.noisy.passes import finish
+from minvol.models.noisy.point import Noisy
+from minvol.models.noisy.wide import QUIET, search_wide
+from minvol.models.samples import Samples
 from minvol.prepare.columns import ArrayColumns
 from minvol.prepare.whitening import Whitening
 from minvol.result import Criterion
@@ -43,34 +44,32 @@ class Overcomplete:
         assert k is not None
         count = max(self.samples_per_atom * k, self.fewest_samples)
 
-        def climb(white: Whitening) -> tuple[float, Ascent, bool, Climber]:
-            climber = Climber(white, space := Space.of(white), context)
-            given = None
+        def climb(white: Whitening) -> tuple[float, Climb[Noisy], bool, Samples, Whitening]:
+            samples, given = samples_of(problem, white, context), None
             if init is not None:
-                given = space.estimate(Model(A=init, W=None, b=white.origin), False).A
-            drawn = count if white.n > 1.5 * count else white.n
-            best, is_held = search_wide(climber, drawn, k, given)
+                given = samples.space.estimate(Model(A=init, W=None, b=white.origin), False).A
+            best, is_held = search_wide(samples, count, given)
             volume = log_volume(white.dewhitener) * (2 if white.whitener.dtype.kind == "c" else 1)
             merit = best.likelihood - volume - _OFFSET_EARNS * k * white.has_offset
-            return merit, best, is_held, climber
+            return merit, best, is_held, samples, white
 
         in_doubt = whitenings if is_far_from_zero(whitenings[-1]) else whitenings[:1]
         # A climb ends once it is quiet, far short of the likelihood that it would reach.
-        _, best, is_held, climber = max(
-            map(climb, in_doubt), key=lambda found: (found[1].noise_share < QUIET, found[0])
+        _, best, is_held, samples, white = max(
+            map(climb, in_doubt), key=lambda found: (found[1].at.noise_share < QUIET, found[0])
         )
-        iterate = Iterate.at(climber.whitening, np.eye(climber.whitening.size))
-        if best.noise_share < QUIET and (model := _by_least_squares(problem, best, climber, count)):
+        iterate = replace(Iterate.at(white, np.eye(white.size)), criterion=Criterion.LIKELIHOOD)
+        if best.at.noise_share < QUIET and (
+            model := _by_least_squares(problem, best.at, samples, count)
+        ):
             criterion = Criterion.LIKELIHOOD if model.noise.any() else Criterion.SPARSITY
             return replace(iterate, model=model, converged=not context.halted, criterion=criterion)
-        found = climber.space.model(best.estimate)
+        found = samples.space.model(best.at.estimate)
         may_swell = self.heeds_gain and k >= FEWEST_SOURCES
-        if may_swell and swell_together(found.encode(problem.X.spaced(_PROBE))):
+        if may_swell and swell_together(found.transform(problem.X.spaced(_PROBE))):
             return self._on_loud_samples(problem, iterate, found.b, context)
-        if is_held:
-            criterion = Criterion.LIKELIHOOD
-            return replace(iterate, model=found, converged=not context.halted, criterion=criterion)
-        return finish(problem, iterate, best, climber)
+        found = found if is_held else finish(samples, best).model
+        return replace(iterate, model=found, converged=context.allows("likelihood"))
 
     def _on_loud_samples(
         self, problem: Problem, iterate: Iterate, b: Array, context: Context
@@ -91,21 +90,19 @@ class Overcomplete:
         return replace(iterate, model=model, converged=answer.converged, criterion=answer.criterion)
 
 
-def _by_least_squares(
-    problem: Problem, ascent: Ascent, climber: Climber, count: int
-) -> Model | None:
+def _by_least_squares(problem: Problem, point: Noisy, given: Samples, count: int) -> Model | None:
     """The model that the posterior's supports lead to, if it leaves less than the noise did."""
-    at, space, samples = ascent.estimate, climber.space, problem.X.spaced(2 * count)
+    at, space, samples = point.estimate, given.space, problem.X.spaced(2 * count)
     assert at.noise is not None
     assert at.laws is not None
     model = space.model(at)
     guess, Z = model.encode(samples, noise=2 * model.noise), space.coordinates(samples)
     A, b, residual = least_squares_atoms(at.A, at.b, at.has_offset, Z, guess)
-    if not residual**2 < 4 * ascent.noise_share:
+    if not residual**2 < 4 * point.noise_share:
         return None
     rounding = _ROUNDINGS * problem.zero.tolerances[-1] * row_norms(space.loadings).max()
     if residual < min(rounding, _MOST_ROUNDING):
         laws = at.laws.with_zeros_of(max(_ROUNDINGS * residual, 1e-12))
         return space.model(replace(at, A=A, b=b, noise=None, laws=laws))
-    noise = replace(at.noise, variances=at.noise.variances * residual**2 / ascent.noise_share)
+    noise = replace(at.noise, variances=at.noise.variances * residual**2 / point.noise_share)
     return space.model(replace(at, A=A, b=b, noise=noise))

@@ -16,10 +16,10 @@ from minvol.exact.problem import Problem
 from minvol.exact.rotation import Rotate
 from minvol.exact.snap import Snap
 from minvol.exact.solve import solve
-from minvol.fit.floor import at_the_floor, with_floor
 from minvol.options import Options
 from minvol.prepare.columns import Columns
 from minvol.prepare.highpass import Highpassed
+from minvol.prepare.quiet_cells import at_the_floor, sensor_noise
 from minvol.prepare.ranges import samples_in
 from minvol.prepare.selection import Selection
 from minvol.prepare.stretches import Levelled, levelled
@@ -62,7 +62,11 @@ class Preprocessed:
         """The solve's answer, with laws and noise that allow for the skipped columns."""
         if answer.model is None or not len(self.skipped):
             return answer
-        return replace(answer, model=with_floor(answer.model, self.columns, self.skipped))
+        share, noise = (
+            len(self.skipped) / self.columns.shape[1],
+            sensor_noise(self.columns, self.skipped),
+        )
+        return replace(answer, model=answer.model.more_often_zero(share, noise))
 
     @property
     def waveforms(self) -> Columns:

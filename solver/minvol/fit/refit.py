@@ -1,31 +1,34 @@
 """Solving parts of X again for the diagnostics, by the estimator that gave the answer."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from minvol.arrays import Array
 from minvol.errors import InputError
-from minvol.exact.driver import Plan
-from minvol.exact.iterate import Iterate
 from minvol.exact.problem import Problem
-from minvol.exact.solve import REFIT, REFIT_VOLUME, refit, solve
-from minvol.fit.likelihood import Likelihood
-from minvol.fit.plans import OVERCOMPLETE
-from minvol.likelihood.ascent import Ascent
-from minvol.likelihood.climber import RACE_STEPS, Climber
-from minvol.likelihood.starts import with_noise
-from minvol.likelihood.uncertainty import perturbations
+from minvol.exact.solve import REFIT_VOLUME, refit, solve
+from minvol.fit.overcomplete import Overcomplete
+from minvol.fit.problem import samples_of
+from minvol.kernels.linalg import gaussian, row_norms
 from minvol.model import Model
-from minvol.models.space import Space
+from minvol.models.base import Fit, SourceModel, fit_of, white_unmixer
+from minvol.models.laws import Laws, racing_count
+from minvol.models.likelihood import Likelihood, resumed
+from minvol.models.noisy import passes
+from minvol.models.noisy.point import climb_from, with_noise
+from minvol.models.noisy.posterior import Posterior
+from minvol.models.samples import Samples
 from minvol.options import Options
 from minvol.prepare.columns import ArrayColumns
 from minvol.progress import ProgressScope
-from minvol.result import Criterion
 from minvol.runtime.context import Context
 from minvol.runtime.threads import open_pool
 
-_AMPLE = 10  # samples an atom
+_AMPLE = 10  # samples an atom. On fewer a climb would stay wherever the answer fitted their chance
+_SLIGHT_NOISE = 3e-4  # of a channel's spread: more atoms than channels need some noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,73 +36,100 @@ class Refitter:
     """The `Estimator` that the diagnostics are given, which describes each method."""
 
     answer: Model
-    criterion: Criterion
+    source: SourceModel | None  # None if the volume or exact zeros gave the answer, or it is wide
     has_offset: bool
     has_zeros: bool  # some source is exact
+
+    def again(
+        self, X: Array, breaks: Array, rng: np.random.Generator, progress: ProgressScope
+    ) -> Fit:
+        d, k = self.answer.A.shape
+        with self._opened(X, k, rng, progress) as (problem, samples):
+            samples = replace(samples, breaks=breaks)
+            if self.source and X.shape[1] >= _AMPLE * k:
+                fit = self.source.refine(samples, self.answer)
+            elif self.source:
+                fit = self.source.search(samples, None)
+            else:
+                fit = _with_errors(_by_stages(problem, samples), samples)
+        return fit if k >= d or len(samples.space.whitener) > k else _across_the_span(fit, X)
 
     def refit(
         self, X: Array, rank: int | None, rng: np.random.Generator, progress: ProgressScope
     ) -> Model:
-        if (rank or 0) > len(X):
-            init = self.answer.A if rank == self.answer.A.shape[1] else None
-            return _fit(OVERCOMPLETE, X, self._options(rank, init), rng, progress)
-        if self.criterion != Criterion.LIKELIHOOD:
-            return _fit(REFIT_VOLUME, X, self._options(rank), rng, progress)
-        # The likelihood races the answer against a fresh start, and keeps the more likely.
-        # On few samples it would stay wherever the answer had fitted their chance.
-        k = self.answer.A.shape[1]
-        init = self.answer.A if rank == k and X.shape[1] >= _AMPLE * k else None
-        plan: Plan = (Likelihood(),) if init is not None else (*REFIT, Likelihood())
-        return _fit(plan, X, self._options(rank, init), rng, progress)
+        with self._opened(X, rank, rng, progress) as (problem, samples):
+            if self.source is None or problem.is_wide:
+                return _by_stages(problem, samples)
+            return self.source.search(samples, None).model
 
     def unbiased(self, X: Array, rng: np.random.Generator, progress: ProgressScope) -> Model | None:
-        if self.has_zeros or self.answer.W is None or self.answer.noise.any():
+        answer = self.answer
+        if (
+            self.has_zeros
+            or answer.W is None
+            or answer.noise.any()
+            or self.source not in (None, Likelihood())
+        ):
             return None
-        if self.criterion == Criterion.LIKELIHOOD:
-            plan = (_WithNoise(self.answer),)
-            return _fit(plan, X, self._options(self.answer.A.shape[1]), rng, progress)
-        likelihood = replace(self, criterion=Criterion.LIKELIHOOD)
-        return likelihood.refit(X, self.answer.A.shape[1], rng, progress)
-
-    def perturbations(self, X: Array, model: Model, count: int, rng: np.random.Generator) -> Array:
-        with open_pool() as pool:
-            return perturbations(X, model, self.has_offset, count, rng, pool)
+        with self._opened(X, len(answer.W), rng, progress) as (_, samples):
+            if self.source is None:
+                return Likelihood().search(samples, answer).model
+            posterior = Posterior(samples.draw(racing_count(0)), samples.context.pool)
+            start = with_noise(white_unmixer(samples, answer, True), samples, posterior.probe)
+            return samples.space.model(climb_from(samples, posterior, start).run().at.estimate)
 
     def find_zeros(
         self, S: Array, precision: float, rng: np.random.Generator, progress: ProgressScope
     ) -> Array:
         return refit(S, rng, progress, precision)
 
-    def _options(self, rank: int | None, init: Array | None = None) -> Options:
-        return Options.parse(offset="fit" if self.has_offset else "none", rank=rank, init=init)
+    @contextmanager
+    def _opened(
+        self, X: Array, rank: int | None, rng: np.random.Generator, progress: ProgressScope
+    ) -> Iterator[tuple[Problem, Samples]]:
+        if X.shape[1] <= 2 * (rank or 1):
+            raise InputError("These samples are too few.")
+        init = self.answer.A if self.answer.W is None and rank == self.answer.A.shape[1] else None
+        options = Options.parse(offset="fit" if self.has_offset else "none", rank=rank, init=init)
+        with open_pool() as pool:
+            context = Context(options, pool, rng, lambda report: progress.report(report.fraction))
+            problem = Problem.of(ArrayColumns(X), options, pool)
+            samples = samples_of(problem, problem.whitenings[0], context)
+            if samples.k < (rank or 0):
+                raise InputError("These samples miss a direction.")
+            try:
+                yield problem, samples
+            except np.linalg.LinAlgError:
+                raise InputError("These samples miss a direction.") from None
 
 
-@dataclass(frozen=True)
-class _WithNoise:
-    """The climb from an answer without noise, once every channel is given some."""
-
-    answer: Model
-
-    def __call__(self, problem: Problem, iterate: Iterate, context: Context) -> Iterate:
-        space = Space.of(iterate.whitening)
-        climber = Climber(iterate.whitening, space, context)
-        posterior = climber.draw(5000)
-        at = space.estimate(self.answer, iterate.whitening.has_offset)
-        at = with_noise(at, posterior.probe, space.even_noise())
-        best = climber.climb(Ascent(posterior, at), RACE_STEPS)
-        return replace(iterate, model=space.model(best.estimate))
+def _by_stages(problem: Problem, samples: Samples) -> Model:
+    plan = (Overcomplete(),) if problem.is_wide else REFIT_VOLUME
+    return solve(plan, problem, samples.context).as_model()
 
 
-def _fit(
-    plan: Plan,
-    X: Array,
-    options: Options,
-    rng: np.random.Generator,
-    progress: ProgressScope,
-) -> Model:
-    if X.shape[1] <= 2 * (options.rank or 1):
-        raise InputError("These samples are too few.")
-    with open_pool() as pool:
-        context = Context(options, pool, rng, lambda report: progress.report(report.fraction))
-        problem = Problem.of(ArrayColumns(X), options, pool)
-        return solve(plan, problem, context).as_model()
+def _with_errors(model: Model, samples: Samples) -> Fit:
+    """The errors that the likelihood would expect, at a model that it did not give."""
+    if model.W is not None:
+        Z, W = samples.draw(racing_count(samples.k)), white_unmixer(samples, model, True)
+        near = fit_of(samples, Laws(blur=0).climb(samples, Z, W).at)
+    else:
+        noise = model.noise if model.noise.any() else _SLIGHT_NOISE * samples.space.spread
+        at = resumed(samples, replace(model, noise=noise)).at
+        near = passes.fit_of(samples, at, at.estimate)
+    peaks = np.abs(model.A).argmax(axis=0), np.arange(samples.k)
+    return Fit(model, lambda *asked: near.errors(*asked) * (model.A[peaks] / near.model.A[peaks]))
+
+
+def _across_the_span(fit: Fit, X: Array) -> Fit:
+    """Across their span, the atoms are a regression of the channels on the sources."""
+    A, W, centred = fit.model.A, fit.model.W, X - fit.model.b[:, None]
+    assert W is not None
+    Y, peaks = W @ centred, np.abs(centred).max(axis=1, keepdims=True) + 1e-300
+    left = row_norms((centred - A @ Y) / peaks)[:, None] * peaks / row_norms(Y) / np.sqrt(len(X.T))
+
+    def errors(count: int, rng: np.random.Generator) -> Array:
+        across = left * gaussian(rng, (count, *A.shape), A)
+        return np.asarray(fit.errors(count, rng) + across - A @ (W @ across))
+
+    return replace(fit, errors=errors)

@@ -3,7 +3,7 @@
 Each source's law is stood in for by a Gaussian site, of mean M and variance v. Under the others'
 sites, the cavity value R is that source plus Gaussian noise, so its own law acts on R entry by
 entry. The method is Opper and Winther's (2005), and the vector AMP of Rangan, Schniter and
-Fletcher (2019). Without noise R = W z, and the likelihood is that of ICA.
+Fletcher (2019).
 """
 
 from dataclasses import dataclass
@@ -94,22 +94,6 @@ class Cavity:
             negentropy=scores.negentropy,
             tau=self.tau,
         )
-
-
-def noiseless_moments(W: Array, gram: Array, scores: Scores) -> Moments:
-    """From the mean `gram` of the scores of R = W (z - b), and of R."""
-    k, half, back = len(W), _half(gram), adjoint(W)
-    volume = half * (2 * log_det(W) + k * np.log(np.e * np.pi / half))
-    return Moments(
-        likelihood=float(scores.log_density.sum() + volume),
-        ES=back @ gram[:k, k:],
-        expected=np.column_stack([back, np.zeros(k)]),
-        EE=back @ gram[:k, :k] @ W,
-        SS=gram[k:, k:],
-        K=(back * np.maximum(scores.information, gram.diagonal()[:k].real)) @ W,
-        negentropy=scores.negentropy,
-        tau=np.zeros(k),
-    )
 
 
 def gram(upper: Array, lower: Array) -> Array:

@@ -59,5 +59,3 @@ class Moments:
     K: Array  # (r, r): the mean of E E^H under the model
     negentropy: Array  # (k,): how far each source's posterior is from a Gaussian, in nats
     tau: Array  # (k,): the variance of the noise that each source is seen through
-    # Without noise, (k, k): the mean of |score_i source_j|^2 over what independence would give.
-    overlap: Array | None = None

@@ -4,12 +4,14 @@ Zeros survive both leaving samples out and rescaling them, so the search for an 
 a small, well-conditioned subsample however large or heavy-tailed X is.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from minvol.arrays import Array
 from minvol.kernels.linalg import adjoint, middle, squared
+from minvol.prepare.columns import Columns
 from minvol.prepare.subsample import Subsample
 from minvol.prepare.whitening import Whitening
 from minvol.prepare.zero_level import ZeroLevel
@@ -17,6 +19,7 @@ from minvol.runtime.context import Context
 from minvol.runtime.threads import BlockPool
 
 _CLIPPING_PASSES = 20
+_JUDGED_ENTRIES = 1 << 22
 _MOST_SHRINK = 1e-8
 _OFF_CENTRE = 0.25
 _NEGLIGIBLE = 1e-24  # of the mean squared length
@@ -52,9 +55,8 @@ def draw_subsample(
 
 
 def _draw(whitening: Whitening, zero: ZeroLevel, count: int, context: Context) -> Subsample:
-    """A sample from each of `count` equal stretches of X. Its memory does not grow with n."""
-    n, edges = whitening.n, np.arange(count + 1) * whitening.n // count
-    chosen = edges[:-1] if count == n else context.rng.integers(edges[:-1], edges[1:])
+    """Its memory does not grow with n."""
+    n, chosen = whitening.n, one_from_each(count, whitening.n, context.rng)
     data = _gather(whitening, zero, chosen, np.full(count, n / count), context)
     if (
         count == n
@@ -63,17 +65,35 @@ def _draw(whitening: Whitening, zero: ZeroLevel, count: int, context: Context) -
         return data
     del data
     # A rare source shows in few samples, which whitening makes the longest.
-    longest = longest_samples(whitening, count // 3, context.pool)
+    longest = longest_samples(whitening.channels.X, whitening.coordinates, count // 3, context.pool)
     chosen = np.union1d(chosen, longest)
     weights = np.where(np.isin(chosen, longest), 1, n / count)
     return _gather(whitening, zero, chosen, weights, context)
 
 
-def longest_samples(whitening: Whitening, count: int, pool: BlockPool) -> Array:
+def one_from_each(count: int, n: int, rng: np.random.Generator) -> Array:
+    """The number of a random sample in each of `count` equal stretches of n."""
+    edges = np.arange(count + 1) * n // count
+    return edges[:-1] if count == n else rng.integers(edges[:-1], edges[1:])
+
+
+def in_stretches(n: int, rows: int, k: int, stretches: int, scale: int = 1) -> Array:
+    """The numbers of enough samples to judge k sources by, in stretches spread over n."""
+    most = min(scale, 4) * max(20_000, 400 * k)
+    most = min(most, max(min(scale, 2) * _JUDGED_ENTRIES // rows, 8 * k, 1000))
+    if n <= most:
+        return np.arange(n)
+    starts = np.linspace(0, n - most // stretches, stretches, dtype=int)
+    return np.add.outer(starts, np.arange(most // stretches)).ravel()
+
+
+def longest_samples(
+    X: Columns, white: Callable[[Array], Array], count: int, pool: BlockPool
+) -> Array:
     """The numbers of the `count` samples that are longest in white coordinates."""
 
     def lengths(at: slice) -> Array:
-        Z = whitening.coordinates(whitening.read(at))
+        Z = white(X.read(at))
         return np.column_stack([squared(Z).sum(axis=0), np.arange(at.start, at.stop)])
 
     def keep(pairs: Array) -> Array:
@@ -83,7 +103,7 @@ def longest_samples(whitening: Whitening, count: int, pool: BlockPool) -> Array:
         both = np.vstack([first, second])
         return keep(both) if len(both) > 2 * count else both
 
-    return keep(pool.reduce_columns(lengths, merge, whitening.channels.X.shape))[:, 1].astype(int)
+    return keep(pool.reduce_columns(lengths, merge, X.shape))[:, 1].astype(int)
 
 
 def _gather(

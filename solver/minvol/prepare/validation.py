@@ -95,9 +95,9 @@ def check_shape(d: int, n: int, options: Options) -> None:
             f"with fewer, any A fits. {fix}",
             "X",
         )
-    if k > d and options.method == "ladmm":
+    if k > d and options.method not in ("auto", "likelihood"):
         raise InputError(
-            f"rank is {k}, but X has only {d} channels, and the volume problem of method ladmm "
+            f"rank is {k}, but X has only {d} channels, and method {options.method} "
             "has no more atoms than channels. Use method auto, or lower rank.",
             "rank",
         )

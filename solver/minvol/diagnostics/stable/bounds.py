@@ -38,7 +38,13 @@ def bound_errors(
     held_out, distances, versions = np.zeros_like(Y), [], [Y]
     for number, half in enumerate((in_first, ~in_first)):
         part = progress.part(0.45 * number, 0.45 * (number + 1))
-        refit = Reading.of(solved.estimator.refit(X[:, half], k, rng, part), X, solved.spread)
+        breaks = 1 + np.flatnonzero(np.diff(np.flatnonzero(half)) > 1)
+        fit = (
+            solved.halves[number]
+            if solved.halves
+            else solved.estimator.again(X[:, half], breaks, rng, part)
+        )
+        refit = Reading.of(fit.model, X, solved.spread)
         mine, theirs = answer.partners(refit.A)
         sources = np.zeros_like(Y)
         sources[mine] = refit.sources(X)[theirs]
@@ -48,9 +54,10 @@ def bound_errors(
         versions.append(sources)
     halves = mean_distance(distances)
 
-    peaks = np.abs(solved.model.A).argmax(axis=0), np.arange(k)
-    scales = answer.A[peaks] / solved.model.A[peaks]
-    draws = solved.estimator.perturbations(X, solved.model, _DRAWS, rng) * scales
+    # The errors that the model expects of a half, as they bear on the answer.
+    peaks = np.abs(answer.A).argmax(axis=0), np.arange(k)
+    scales = answer.A[peaks] / fit.model.A[peaks[0], theirs]
+    draws = fit.errors(_DRAWS, rng)[:, :, theirs] * (scales / np.sqrt(2))
     expected = [answer.distance(answer.A + draw, is_matched=True) for draw in draws]
     floor = mean_distance(expected)
     atoms = _widening([d.atoms for d in expected]) * _for_all(floor.atoms, halves.atoms, share)

@@ -15,35 +15,27 @@ from minvol.exact.rotation import Rotate
 from minvol.exact.search import Search
 from minvol.exact.snap import Snap
 from minvol.exact.start import Start
-from minvol.fit.likelihood import Likelihood
-from minvol.fit.local_scales import LocalScales
-from minvol.fit.noise_floor import DropNoise
-from minvol.fit.overcomplete import Overcomplete
-from minvol.options import Method
 
 _DESCEND_ON_SUBSAMPLE = Descend(widths=(0.3, 0.1, 0.03), settled=1e-4, on_subsample=True)
 # Wide smoothing frees real data from the minimum that the subsample has led it to.
 _DESCEND_ON_ALL = Descend(widths=(1.0, 0.3, 0.1, 0.03), settled=3e-6)
 _SNAP_WIDE = Snap(wide=True)
-_MOST_LIKELY: Plan = (
-    # The l1 norm is convex in the leak of a loud sample, and the likelihood is not.
-    When(has_long_samples, (Descend(widths=(0.3, 0.03), settled=1e-5),)),
-    Likelihood(polish=Snap(threshold=1e-3)),
-    LocalScales(),
-)
-_AT_LOWER_RANK: Plan = (*on_both(Rotate(), _DESCEND_ON_SUBSAMPLE), ChooseOffset(), *_MOST_LIKELY)
-
-AUTO: Plan = (
+FIRST_LOOK: Plan = (
     Start(
         given=(*on_both(Snap()), SmallOffset(Snap())),
         fresh=(
             *on_both(Rotate(), Snap(threshold=0.5)),
-            When(has_no_exact_row, (DropNoise(_AT_LOWER_RANK),)),
             *on_both(_DESCEND_ON_SUBSAMPLE, Snap()),
             SmallOffset(Snap()),
         ),
     ),
     ChooseOffset(),
+)
+
+# The l1 norm is convex in the leak of a loud sample, and a likelihood is not.
+SETTLE: Plan = (When(has_long_samples, (Descend(widths=(0.3, 0.03), settled=1e-5),)),)
+
+SEARCH: Plan = (
     When(has_more_samples, (
         When(may_have_zeros, (_DESCEND_ON_ALL, _SNAP_WIDE, SmallOffset(_SNAP_WIDE))),
     )),
@@ -53,8 +45,10 @@ AUTO: Plan = (
         Descend(widths=(Ladmm.width,), settled=1e-5),
         Ladmm(polish=Snap(threshold=1e-3)),
     )),
-    When(is_mostly_inexact, _MOST_LIKELY),
+    When(is_mostly_inexact, SETTLE),
 )  # fmt: skip
+
+POLISH: Plan = (Snap(threshold=1e-3),)
 
 LADMM: Plan = (
     Start(fresh=on_both(Rotate(), _DESCEND_ON_SUBSAMPLE)),
@@ -63,6 +57,3 @@ LADMM: Plan = (
     Descend(widths=(Ladmm.width,), settled=1e-5),
     Ladmm(probe=(Snap(threshold=0.05), When(may_have_zeros, (Snap(0.05, wide=True),)))),
 )
-
-PLANS: dict[Method, Plan] = {"auto": AUTO, "ladmm": LADMM}
-OVERCOMPLETE: Plan = (Overcomplete(),)  # for more atoms than channels

@@ -18,7 +18,6 @@ _MOST_COUPLING = 0.9  # it is 1 for two Gaussian sources, whose rotation costs n
 _NOISE_PRIOR = 0.25  # the precision of a channel's log variance about the mean of all channels'
 _NOISE_RIDGE = 0.05
 _NOISE_STRETCH = 1.5  # the sites follow the noise, so the true information is less
-_INDEPENDENT = 0.5  # an overlap that sampling alone does not take a pair below
 _LONGEST_STEP = 0.33  # of an atom, whose length is near 1
 _LONGEST_NOISE_STEP = 1.2  # of a log variance
 
@@ -28,7 +27,6 @@ class Fisher:
 
     def __init__(self, at: Estimate, moments: Moments, samples: int) -> None:
         self._at, columns = at, slice(at.k + at.has_offset)
-        self._overlap = moments.overlap
         self._shape = (len(at.A), columns.stop)
         expected, SS = moments.expected[:, columns], moments.SS[columns, columns].copy()
         if at.laws:  # an atom whose source these samples miss has no reason to move
@@ -57,7 +55,6 @@ class Fisher:
     def solve(self, gradient: Array) -> Array:
         """The inverse information times this vector."""
         slope, rest = self._split(gradient)
-        slope = self._stretched(slope, self._duals, self._at.A)
         step, coupling = (
             self._left @ _without(slope, self._duals, self._at.A) @ self._right,
             self._coupling,
@@ -65,17 +62,7 @@ class Fisher:
         paired = step[: len(coupling), : len(coupling)]
         paired[:] = (paired - coupling * adjoint(paired)) / (1 - coupling**2)
         step = _without(adjoint(self._left) @ step @ adjoint(self._right), self._at.A, self._duals)
-        return np.append(self._stretched(step, self._at.A, self._duals), self._noise_inverse @ rest)
-
-    def _stretched(self, columns: Array, basis: Array, dual: Array) -> Array:
-        """Second moments overrate a leak's curvature if a narrow peak holds no sample of it."""
-        if self._overlap is None:
-            return columns
-        columns, k = columns.copy(), self._at.k
-        stretch = np.clip(_INDEPENDENT / (self._overlap + 1e-300), 1, 1e8) ** 0.5
-        np.fill_diagonal(stretch, 1)
-        columns[:, :k] = basis @ (stretch * (adjoint(dual) @ columns[:, :k]))
-        return columns
+        return np.append(step, self._noise_inverse @ rest)
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         """(count, r, k): Gaussian errors of A, with one sample's inverse information."""

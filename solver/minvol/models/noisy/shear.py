@@ -11,9 +11,10 @@ import numpy as np
 from minvol.arrays import Array
 from minvol.inference.estimate import Estimate
 from minvol.kernels.linalg import adjoint, squared
-from minvol.likelihood.ascent import Ascent, most_likely
-from minvol.likelihood.climber import Climber
-from minvol.likelihood.lines import Directions, Lines
+from minvol.models.climb import Climb, most_likely
+from minvol.models.noisy.lines import Directions, Lines
+from minvol.models.noisy.point import Noisy
+from minvol.models.samples import Samples
 
 _CORRELATED = 10  # standard errors. The posterior means of neighbouring atoms reach 8
 _CLEAR = 5  # standard errors
@@ -23,41 +24,43 @@ _NEAR_ZERO = (0.5, 0.25, 0.12)  # of a source's root mean square
 _ABOVE_NOISE = 16  # times its variance
 
 
-def unsheared(best: Ascent, climb_from: Callable[[Estimate], Ascent], climber: Climber) -> Ascent:
+def unsheared(
+    best: Climb[Noisy], climb: Callable[[Estimate], Climb[Noisy]], samples: Samples
+) -> Climb[Noisy]:
     """Regress the copies out, for as long as that is more likely."""
     for _ in range(_MOST_SHEARS):
-        tried = _by_correlation(best) or _by_zeros(best) or _by_shared_zeros(best, climber)
-        if not tried or climber.context.halted:
+        at = best.at
+        tried = _by_correlation(at) or _by_zeros(at) or _by_shared_zeros(at, samples)
+        if not tried or samples.context.halted:
             break
-        starts = (Ascent(best.posterior, replace(best.estimate, A=A, laws=None)) for A in tried)
-        freed = climb_from(most_likely(*starts).estimate)
-        if freed.likelihood < best.likelihood + best.chance:
+        freed = most_likely(*(climb(replace(at.estimate, A=A, laws=None)) for A in tried))
+        if freed.likelihood < best.likelihood + at.chance:
             break
         best = freed
     return best
 
 
-def _by_correlation(ascent: Ascent) -> list[Array]:
+def _by_correlation(point: Noisy) -> list[Array]:
     """Of the two sources that are most correlated, either atom may be the one that leans."""
-    SS, means = ascent.moments.SS[:-1, :-1], ascent.moments.SS[:-1, -1]
+    SS, means = point.moments.SS[:-1, :-1], point.moments.SS[:-1, -1]
     SS = SS - np.outer(means, means.conj())
     power, tried = SS.diagonal().real + 1e-300, []
     links = np.abs(SS) / np.sqrt(np.outer(power, power)) * (1 - np.eye(len(SS)))
-    links *= np.sqrt(ascent.posterior.samples)
+    links *= np.sqrt(point.posterior.samples)
     for j in np.unravel_index(links.argmax(), links.shape) if links.max() > _CORRELATED else ():
-        tried.append(A := ascent.estimate.A.copy())
+        tried.append(A := point.estimate.A.copy())
         A[:, j] += A @ (SS[:, j] / power[j] * (links[j] > _CORRELATED / 2))
     return tried
 
 
-def _by_zeros(ascent: Ascent) -> list[Array]:
+def _by_zeros(point: Noisy) -> list[Array]:
     """A copy too faint to correlate still shows where the source that holds it is near zero."""
-    at = ascent.estimate
-    if at.k > len(at.A) or at.noise is None:
+    at = point.estimate
+    if at.k > len(at.A):
         return []
     A, is_found = at.A, False
     for width in _NEAR_ZERO:
-        Y, noise = _unmixed(ascent, A)
+        Y, noise = _unmixed(point, A)
         power = squared(Y)
         is_near = power < width**2 * power.mean(axis=1, keepdims=True)
         near, loud = Y * is_near, Y * (power > _ABOVE_NOISE * noise)
@@ -70,12 +73,12 @@ def _by_zeros(ascent: Ascent) -> list[Array]:
     return [A] if is_found else []
 
 
-def _by_shared_zeros(ascent: Ascent, climber: Climber) -> list[Array]:
+def _by_shared_zeros(point: Noisy, samples: Samples) -> list[Array]:
     """The sum and difference of two sources are uncorrelated, but zero at the same samples."""
-    at = ascent.estimate
+    at = point.estimate
     if not 2 < at.k <= len(at.A):
         return []
-    Y, noise = _unmixed(ascent, at.A)
+    Y, noise = _unmixed(point, at.A)
     near = _NEAR_ZERO[1] ** 2 * squared(Y).mean(axis=1, keepdims=True)
     is_near = (squared(Y) < near) & (noise < near)  # wider noise is shared, and would link them
     marks = is_near - is_near.mean(axis=1, keepdims=True)
@@ -85,13 +88,13 @@ def _by_shared_zeros(ascent: Ascent, climber: Climber) -> list[Array]:
     if links.max() < usual + max(_SHARED, _CLEAR / np.sqrt(Y.shape[1])):
         return []
     A, pair = at.A.copy(), list(np.unravel_index(links.argmax(), links.shape))
-    lines = Lines.strongest(Directions.of(Y[pair]), 2, climber.context.rng)
+    lines = Lines.strongest(Directions.of(Y[pair]), 2, samples.context.rng)
     A[:, pair] = A[:, pair] @ lines.atoms
     return [A]
 
 
-def _unmixed(ascent: Ascent, A: Array) -> tuple[Array, Array]:
+def _unmixed(point: Noisy, A: Array) -> tuple[Array, Array]:
     """Some samples' sources under these atoms, (k, m), and the variance of their noise, (k, 1)."""
-    at, W = ascent.estimate, np.linalg.pinv(A)
+    at, W = point.estimate, np.linalg.pinv(A)
     noise = np.vecdot(W, W @ at.noise.covariance).real if at.noise else np.zeros(at.k)
-    return W @ (ascent.posterior.probe[: len(A)] - at.b[:, None]), noise[:, None]
+    return W @ (point.posterior.probe[: len(A)] - at.b[:, None]), noise[:, None]

@@ -4,25 +4,22 @@ They may be most of them, and would crowd the signal out of any sample. A coeffi
 its neighbours and not by itself, so the noise in those that remain is as Gaussian as it was.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from minvol.arrays import Array
 from minvol.kernels.linalg import adjoint, row_norms, squared
-from minvol.model import Model
 from minvol.prepare.columns import Columns
 from minvol.prepare.time_frequency import Spectra, mean_of_neighbours
 from minvol.runtime.threads import BlockPool
 
 _ABOVE_FLOOR = 2.5  # times the power that a tenth of the neighbourhoods stay under
-_PROBE = 8000
+_PROBE, _FEWEST = 8000, 100
 _UNCORRELATED = 0.15
 _MOST_SKIPPED = 0.85
 _MOST_POWER = 0.2  # a "floor" that holds more of the power than this is the signal itself
 
 
-def at_the_floor(X: Spectra, pool: BlockPool) -> Array:
+def at_the_floor(X: Spectra, pool: BlockPool, most: float = _MOST_SKIPPED) -> Array:
     """The sorted numbers of the coefficients whose eight neighbours are as quiet as any."""
     gains = 1 / (np.abs(X.spaced(_PROBE)).mean(axis=1, keepdims=True) + 1e-300)
     parts = pool.over_columns(
@@ -30,21 +27,18 @@ def at_the_floor(X: Spectra, pool: BlockPool) -> Array:
     )
     power = np.concatenate(parts)
     near = mean_of_neighbours(power, X.frame)
-    floor, highest = np.quantile(near, [0.1, _MOST_SKIPPED])
+    floor, highest = np.quantile(near, [0.1, most])
     is_skipped = near < min(_ABOVE_FLOOR * floor, highest)
     return np.flatnonzero(is_skipped & (power[is_skipped].sum() < _MOST_POWER * power.sum()))
 
 
-def with_floor(model: Model, X: Columns, skipped: Array) -> Model:
-    """The model for all of X, if every source is 0 in the coefficients that were skipped.
-
-    If those are uncorrelated between channels they are sensor noise, and the best measure of it.
-    """
+def sensor_noise(X: Columns, skipped: Array) -> Array | None:
+    """Each channel's deviation in these coefficients, if the channels are uncorrelated there."""
+    if len(skipped) < _FEWEST:
+        return None
     floor = X.read(skipped[:: len(skipped) // _PROBE + 1])
     peaks = np.abs(floor).max(axis=1) + 1e-300
     floor /= peaks[:, None]
     norms = row_norms(floor) + 1e-300
     shared = np.triu(floor @ adjoint(floor) / np.outer(norms, norms), 1)
-    is_noise = model.noise.any() and np.abs(shared).max() < _UNCORRELATED
-    noise = peaks * norms / np.sqrt(floor.shape[1]) if is_noise else model.noise
-    return replace(model, noise=noise).more_often_zero(len(skipped) / X.shape[1])
+    return peaks * norms / np.sqrt(floor.shape[1]) if np.abs(shared).max() < _UNCORRELATED else None

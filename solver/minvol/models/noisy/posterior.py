@@ -7,19 +7,18 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.inference.axis import Axis
-from minvol.inference.cavity import Cavity, gram, noiseless_moments
+from minvol.inference.cavity import Cavity
 from minvol.inference.estimate import Estimate, Moments
 from minvol.inference.mixture import Mixtures
-from minvol.kernels.linalg import row_norms, squared
+from minvol.kernels.linalg import squared
+from minvol.models.laws import EM_STEPS, FIRST_EM_STEPS
+from minvol.models.samples import probe_of
 from minvol.runtime.threads import BlockPool
 
 _DAMPING = 0.75
-_FIRST_EM_STEPS = 12
-_EM_STEPS = 2
 _MOST_OPENING_SWEEPS = 25
 _SETTLED = 0.85  # the share of its variance that a typical site keeps in a sweep
 _SPIKE_GUESS = 0.4
-_PROBE_SAMPLES = 2000
 
 
 class Sites(NamedTuple):
@@ -28,31 +27,30 @@ class Sites(NamedTuple):
 
 
 class Posterior:
-    """Of the sources of the samples Z, (r, m). An estimate without noise sees only k rows of Z."""
+    """Of the sources of the samples Z, (r, m)."""
 
     def __init__(self, Z: Array, pool: BlockPool) -> None:
         self._pool, self.samples = pool, Z.shape[1]
         self.is_precise = Z.real.dtype == np.float64
         self._blocks = pool.over_columns(lambda at: np.ascontiguousarray(Z[:, at]), Z.shape)
-        self.probe = Z[:, :: Z.shape[1] // _PROBE_SAMPLES + 1].copy()
+        self.probe = probe_of(Z)
         self._longest = np.sqrt(max(squared(block).sum(axis=0).max() for block in self._blocks))
 
     @property
     def Z(self) -> Array:
         return np.hstack(self._blocks)
 
-    def evaluate(self, at: Estimate, sites: Sites | None) -> tuple[Estimate, Moments, Sites | None]:
+    def evaluate(self, at: Estimate, sites: Sites | None) -> tuple[Estimate, Moments, Sites]:
         """The estimate with its laws fitted further, its moments, and the sites to go on from.
 
         Two sweeps from the sites of an estimate nearby come close enough to the fixed point.
         """
-        if at.noise is None:
-            return *self._without_noise(at), None
+        assert at.noise is not None
         noise = at.noise.covariance
         if sites is None:
             at, sites = self._open(at, noise)
         at, _, sites = self._sweep(at, noise, sites, 1)
-        at, moments, sites = self._sweep(at, noise, sites, _EM_STEPS, measure=True)
+        at, moments, sites = self._sweep(at, noise, sites, EM_STEPS, measure=True)
         assert moments is not None
         return at, moments, sites
 
@@ -62,7 +60,7 @@ class Posterior:
         sites, steps = Sites(M, np.ones(at.k) if at.laws is None else at.laws.power), 0
         if at.laws is None:
             R = Cavity.of(at.A, noise, sites.v).filters @ (self.probe - at.b[:, None])
-            at, steps = replace(at, laws=Mixtures.guess(R, _SPIKE_GUESS)), _FIRST_EM_STEPS
+            at, steps = replace(at, laws=Mixtures.guess(R, _SPIKE_GUESS)), FIRST_EM_STEPS
         at, _, sites = self._sweep(at, noise, sites, steps, damping=1)
         for _ in range(_MOST_OPENING_SWEEPS):
             at, _, moved = self._sweep(at, noise, sites, steps // 3)
@@ -104,34 +102,6 @@ class Posterior:
         M = self._pool.map(lambda index: table.plus(R[index], sites.M[index], kept), indices)
         moments = cavity.moments(sum(grams) / self.samples, scores) if measure else None
         return replace(at, laws=laws), moments, Sites(M, v)
-
-    def _without_noise(self, at: Estimate) -> tuple[Estimate, Moments]:
-        k, W, dtype = at.k, np.linalg.inv(at.A), self.probe.dtype
-        laws = at.laws or Mixtures.guess(W @ (self.probe[:k] - at.b[:, None]), 0)
-        axis = self._axis(at, laws.finest, row_norms(W))
-        rows, shift = W.astype(dtype), (W @ at.b).astype(dtype)[:, None]
-
-        def look(Z: Array) -> tuple[Array, Array]:
-            R = rows @ Z[:k]
-            if shift.any():
-                R -= shift
-            return R, axis.count(R)
-
-        R, counts = zip(*self._pool.map(look, self._blocks), strict=True)
-        steps = _EM_STEPS if at.laws else _FIRST_EM_STEPS
-        laws, scores = laws.fit(axis, np.sum(counts, axis=0), np.zeros(k), steps, self._pool)
-        score = axis.function(scores.values, dtype)
-
-        def measure(block: Array) -> tuple[Array, Array]:
-            G = score(block)
-            return gram(G, block), squared(G) @ squared(block).T
-
-        total, fourth = (
-            sum(each) / self.samples for each in zip(*self._pool.map(measure, R), strict=True)
-        )
-        powers = total.diagonal().real + 1e-300
-        overlap = fourth / np.outer(powers[:k], powers[k:-1])
-        return replace(at, laws=laws), replace(noiseless_moments(W, total, scores), overlap=overlap)
 
     def _axis(self, at: Estimate, finest: Array, sizes: Array) -> Axis:
         reach = 2 * (self._longest + np.linalg.norm(at.b)) * np.maximum(sizes, 1)

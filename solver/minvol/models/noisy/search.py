@@ -1,0 +1,104 @@
+"""Finding the most likely estimate with noise: climbs from a list of starts, all treated alike."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from minvol.inference.estimate import Estimate
+from minvol.models.climb import Climb, most_likely
+from minvol.models.noisy.annealing import annealed
+from minvol.models.noisy.lines import FEW_DIRECTIONS, Directions, Lines
+from minvol.models.noisy.point import Noisy, climb_from, with_noise
+from minvol.models.noisy.shear import unsheared
+from minvol.models.samples import Samples
+from minvol.models.starts import fixed_point
+
+_HIDES_A_SOURCE = 0.05  # the share of noise in a direction from which ICA may miss a source
+_ALL_FOUND = 0.8  # of the median negentropy; an atom that had missed its source had at most 0.65
+_SPARSE = 0.5  # a share of zeros
+_LOADS = (0.25, 0.1, 0.35, 0.15)  # the share of active sources that each annealing assumes
+_ANNEALING_STEPS = 60
+_ABOVE_NOISE = 10  # times its power
+_MOST_ON_LINES = 1000  # samples
+_SAME_OPTIMUM = 0.998  # a cosine
+
+
+def search(samples: Samples, best: Climb[Noisy], is_agreed: bool, to_beat: float) -> Climb[Noisy]:
+    """Try further starts, as far as there is reason to doubt the best, until two agree."""
+    posterior = best.at.posterior
+    for start in _starts(samples, best.at, is_agreed):
+        best, is_agreed = race(
+            [best, climb_from(samples, posterior, start).run(2)], samples, to_beat
+        )
+        if is_agreed or samples.context.halted:
+            break
+
+    def climb(at: Estimate) -> Climb[Noisy]:
+        return climb_from(samples, posterior, at).run(to_beat=best.likelihood)
+
+    best = unsheared(best, climb, samples)
+    return on_lines(best, samples) if best.at.k <= FEW_DIRECTIONS else best
+
+
+def race(climbs: list[Climb[Noisy]], samples: Samples, to_beat: float) -> tuple[Climb[Noisy], bool]:
+    """The best of these once each has had its chance, and whether another came to its atoms."""
+
+    def is_at_best(climb: Climb[Noisy], cosine: float = 0.95) -> bool:
+        return samples.are_alike(climb.at.estimate.A, best.at.estimate.A, cosine)
+
+    best, *others = sorted(climbs, key=lambda climb: -climb.likelihood)
+    best.run(to_beat=to_beat)
+    for other in others:
+        if not is_at_best(other, _SAME_OPTIMUM):
+            best = most_likely(best, other.run(to_beat=max(best.likelihood, to_beat)))
+    return best, sum(map(is_at_best, climbs)) > 1
+
+
+def _starts(samples: Samples, best: Noisy, is_agreed: bool) -> Iterator[Estimate]:
+    at, posterior, context = best.estimate, best.posterior, samples.context
+    if posterior.samples < 5 * at.k:
+        return
+    may_hide, is_sparse = all(_doubts(best)), np.median(best.laws.spike) > _SPARSE
+    annealings = (annealed(at, posterior.Z, load, _ANNEALING_STEPS, context) for load in _LOADS)
+    if may_hide and is_sparse:
+        yield from annealings
+    if not is_agreed:
+        A = fixed_point(posterior.Z[: at.k], context, by_kurtosis=True)
+        yield with_noise(np.linalg.inv(A), samples, posterior.probe)
+    if may_hide:
+        yield from annealings
+
+
+def _doubts(at: Noisy) -> tuple[bool, bool]:
+    """Whether the noise could hide a source, and whether some atom seems to have missed its own."""
+    share, negentropy = (
+        np.linalg.eigvalsh(at.noise.covariance[: at.k, : at.k])[-1],
+        at.moments.negentropy,
+    )
+    return share > _HIDES_A_SOURCE, negentropy.min() < _ALL_FOUND * np.median(negentropy)
+
+
+def on_lines(best: Climb[Noisy], samples: Samples) -> Climb[Noisy]:
+    """A climb from the lines on which the loudest samples lie, if `best` has missed one of them.
+
+    In a few directions the posterior underrates atoms that are nearly parallel. It may prefer one
+    atom for two of them, and another for the noise that whitening has stretched between them.
+    """
+    at, A, posterior = best.at, best.at.estimate.A, best.at.posterior
+    if not any(_doubts(at)) or at.laws.spike.max() < _SPARSE or samples.context.halted:
+        return best
+    Z = posterior.Z - at.estimate.b[:, None]
+    heights = np.vecdot(Z.T, np.linalg.solve(at.noise.covariance, Z).T).real
+    active = min(at.k * (1 - at.laws.spike.max()), np.mean(heights > _ABOVE_NOISE * len(Z)))
+    count = int(np.clip(active * posterior.samples, 5 * at.k, _MOST_ON_LINES))
+    seen = Directions.of(Z[:, np.argsort(-heights)[:count]])
+    lines = Lines.strongest(seen, at.k, samples.context.rng)
+    if not lines.prefer(lines.atoms, A, seen) or not lines.are_clear(seen):
+        return best
+    rival = climb_from(samples, posterior, replace(at.estimate, A=lines.sized(Z), laws=None)).run()
+    found = rival.at.estimate.A
+    is_underrated = _doubts(rival.at)[0] and rival.at.laws.spike.min() > _SPARSE
+    if is_underrated and not samples.are_alike(found, A) and lines.prefer(found, A, seen):
+        return rival
+    return most_likely(best, rival)
