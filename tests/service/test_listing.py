@@ -58,6 +58,7 @@ def _is_match(job, user, chosen):
         is_visible
         and all(getattr(chosen, name) in (None, getattr(job, name)) for name in fields)
         and chosen.verdict in (None, (job.outcome or {}).get("verdict"))
+        and (chosen.search or "").lower() in (job.name or "").lower()
         and chosen.labels.items() <= job.labels.items()
         and job.created_at >= (chosen.since or 0)
     )
@@ -81,6 +82,7 @@ def test_every_filter_agrees_with_a_plain_scan(queue, monkeypatch):
         "kind": ["simulation", "sweep"],
         "owner": ["ada", "bo"],
         "name": names[1:],
+        "search": ["δ 1", "0%", "_"],
         "labels": [{"subject": "2"}, {"subject": "2", "run": "A"}, {"subject": "9"}],
         "verdict": ["exact", "partial"],
         "since": [made[10].created_at, made[30].created_at, time.time() + 60],

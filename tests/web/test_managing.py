@@ -2,7 +2,9 @@
 
 import html
 import io
+import pty
 import re
+import subprocess
 
 import numpy as np
 import pytest
@@ -10,7 +12,7 @@ import soundfile
 
 import minvol
 from minvol_client import Client
-from tests.support.server import npy
+from tests.support.server import MINVOL, npy
 from tests.web.eeg import made_up_eeg
 from tests.web.graded import graded_job
 from tests.web.test_list import QUICK, link, listed
@@ -152,3 +154,15 @@ def test_the_commands_report_shows_grades_and_origins_and_its_advice_as_flags(se
     assert rows[:2] == [("1", "0.99", "eye 97%"), ("3", "0.70", "")]
     assert "Try --ignore 0:9 without --highpass: Leave out" in report
     assert "Try --rank 3: Ask for fewer." in report
+
+
+def test_the_command_asks_the_administrator_before_cancelling_anothers_job(server, api):
+    job = api.post("/v1/sweeps", json={"k": 4, "trials": 500}).json()
+    for answer, is_cancelled in ((b"n\n", False), (b"y\n", True)):
+        keyboard, terminal = pty.openpty()
+        with open(keyboard, "wb", buffering=0) as keys, open(terminal) as stdin:
+            keys.write(answer)
+            command = [*MINVOL, "jobs", "cancel", job["id"], "--url", server.url]
+            asked = subprocess.check_output(command, stdin=stdin, env=server.env, text=True)
+        assert f"Cancel {job['owner']}'s sweep?" in asked
+        assert (api.job(job)["state"] == "cancelled") == is_cancelled
