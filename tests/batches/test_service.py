@@ -30,12 +30,12 @@ def keys_of(server, job):
     return {key.partition(".")[2] for key in server.stored_keys() if job["id"] in key}
 
 
-@pytest.mark.parametrize("field", ["real", "complex"])
-def test_a_batch_is_one_job_whose_arrays_are_the_same_in_every_format(server, api, field):
-    atoms, stack = exact_stack(60, field)
+@pytest.mark.parametrize(("field", "count"), [("real", 230), ("complex", 60)])  # S mapped, or not
+def test_a_batch_is_one_job_whose_arrays_are_alike_in_every_format(server, api, field, count):
+    atoms, stack = exact_stack(count, field)
     job = api.run("/v1/batches?diagnostics=none&offset=none", content=npy(stack))
     assert [listed["id"] for listed in api.get("/v1/jobs").json()["jobs"]] == [job["id"]]
-    assert (job["outcome"]["fitted"], job["outcome"]["failed"]) == (59, 1)
+    assert (job["outcome"]["fitted"], job["outcome"]["failed"]) == (count - 1, 1)
     assert job["progress"]["pieces"] == 16
     assert job["result"]["fits"][BAD]["error"]["code"] == "bad_input"
     assert_recovered(atoms, stack, fits_of(api, job))

@@ -419,3 +419,39 @@ def test_components_are_graded_and_the_first_suggestion_is_one_key_away(page, se
     expect(page).to_have_title("rest, run 2 · minvol")
     options = api.job({"id": page.url.rpartition("/")[2]})["options"]
     assert options == job["options"] | {"ignore": [[0, 9]], "highpass": None}
+
+
+def test_the_filters_date_is_local_and_older_jobs_are_a_few_keys_away(browser, server, key):
+    api = server.client(key)
+    for _ in range(26):
+        api.post("/v1/simulations", json={"k": 2, "n": 50, "options": {"diagnostics": "none"}})
+    with browser.new_context(base_url=server.url, timezone_id="America/St_Johns") as context:
+        sign_in(page := context.new_page(), key)
+        page.goto("/ui/jobs")
+        page.get_by_text("Filter").focus()
+        page.keyboard.press("Tab")
+        expect(page.get_by_role("link", name="Older").first).to_be_focused()
+        page.get_by_text("Filter").press("Enter")
+        page.get_by_label("Since", exact=True).fill("2020-01-15")
+        press(page, "Apply")
+        expect(page).to_have_url(re.compile("since=2020-01-15&zone=-03%3A30"))
+        expect(page.locator("#count")).to_contain_text("26 jobs")
+
+
+def test_a_plot_says_that_it_is_being_drawn_and_comes_after_a_network_failure(page, server, key):
+    page.unroute_all()
+    held = []
+    page.route("**/plots/**", lambda route: held.append(route))
+    job = server.client(key).run("/v1/factorizations", content=npy(TRUTH.X))
+    page.goto(f"/ui/jobs/{job['id']}", wait_until="domcontentloaded")
+    picture = page.locator(".component img").first
+    expect(picture).to_have_css("background-image", re.compile("drawing.svg"))
+    while not any("component=0&part=summary" in route.request.url for route in held):
+        page.wait_for_timeout(20)
+    for route in held:
+        route.abort()
+    expect(picture).to_have_css("background-image", "none")
+    page.unroute_all(behavior="ignoreErrors")
+    page.context.set_offline(True)
+    page.context.set_offline(False)
+    page.wait_for_function("() => document.querySelector('.component img').naturalWidth > 0")

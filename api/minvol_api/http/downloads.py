@@ -34,7 +34,7 @@ def open_arrays(
         if name in small:
             return np.asarray(small[name])
         if len(stored.shape or ()) != 2:
-            return store.read_array(stored)
+            return np.asarray(store.read_array(stored))  # orjson takes no subclass
         return _grid_in(held.enter_context(store.open(stored)), tile_bytes)
 
     return {name: opened(name, stored) for name, stored in parts.items()}

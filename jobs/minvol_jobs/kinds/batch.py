@@ -49,6 +49,10 @@ class BatchResult(JobResult):
     S: object = Field(None, description="The sources, m x k x n.")
     W: object = Field(None, description="m x k x d.")
     b: object = Field(None, description="m x d.")
+    noise: object = None
+    density: object = None
+    gains: object = None
+    left_out: object = None
 
 
 class _PieceResult(BaseModel):

@@ -52,6 +52,7 @@ class FitResult(JobResult):
     is_nonnegative: bool = Field(False, description="Whether the sources are amounts.")
     image_shape: tuple[int, int] | None = Field(None, description="Of an image: S has it by rows.")
     channel_axis: int | None = Field(None, description="Of an image: 0 or 2.")
+    acquisition: dict[str, str] | None = Field(None, description="Settings that new X must share.")
     diagnostics: Diagnostics | None = None
     trace: TraceColumns | None = None
     A: Matrix | None = Field(None, description="The atoms, d x k.")
