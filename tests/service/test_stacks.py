@@ -21,7 +21,8 @@ def test_a_piece_that_is_lost_for_good_fails_alone_and_the_job_is_joined_last(qu
     assert (queue.now(job).state, queue.claim()) == ("running", None)
     queue.leases.succeed(slow, {}, {}, 0)
     queue.leases.crash(queue.claim(), "it was killed")  # the run that joins them is retried too
-    assert (joining := queue.claim()).id == job.id
+    joining = queue.claim()
+    assert joining.id == job.id
     assert [piece.state for piece in queue.leases.pieces_of(joining)] == ["failed", "succeeded"]
     queue.leases.succeed(joining, {}, {}, 0)
     assert queue.now(job).state == "succeeded"
