@@ -64,7 +64,8 @@ def factorize(
             It may also be such a DataFrame, trials x channels x samples, or MNE's Raw, Epochs or
             Evoked; or a list of recordings of the same channels, which then share one fit.
         method: "auto" also searches for an exactly sparse answer and, if X is noisy, goes on to
-            maximum likelihood. "ladmm" solves the volume problem and nothing else.
+            maximum likelihood. "nonnegative" is for spectra, images and counts.
+            "ladmm" solves the volume problem and nothing else.
         rank: The number of components, k. By default it is read from X. Above d, it asks for an
             overcomplete dictionary.
         offset: "none" sets b = 0, "fit" learns b, and "auto" keeps a b only if X clearly has one.
@@ -193,6 +194,8 @@ def _fit(
         notes += ("X has an offset, so b was learned with A. It is not the mean of X.",)
     model = replace(given.model, channel_names=names, rate=options.rate, highpass=options.highpass)
     model = replace(model, cutoff=fitted.cutoff)
+    if options.method == "nonnegative":  # also where the answer is exact
+        model = replace(model, is_nonnegative=True)
     if criterion == Criterion.LIKELIHOOD:
         model = replace(model, gains=shared_gains(factors.model, fitted.columns, factors.sources))
     learned = {field.name: getattr(model, field.name) for field in fields(Model)}

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from minvol.arrays import Matrix
 from minvol.errors import InputError
 
-Method = Literal["auto", "likelihood", "spectral", "ladmm"]
+Method = Literal["auto", "likelihood", "spectral", "nonnegative", "ladmm"]
 Offset = Literal["auto", "none", "fit"]
 DiagnosticsLevel = Literal["none", "standard", "thorough"]
 Outliers = Literal["drop", "keep"]
@@ -58,7 +58,7 @@ class Options(Arguments):
         "auto",
         description="auto: an exactly sparse answer if there is one, or else the model that "
         "suits the data. likelihood: independent samples. spectral: rhythms and bursts. "
-        "ladmm: the volume problem alone.",
+        "nonnegative: spectra, images and counts. ladmm: the volume problem alone.",
     )
     rank: int | None = Field(
         None,

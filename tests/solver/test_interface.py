@@ -168,7 +168,7 @@ def test_the_estimator_takes_samples_as_rows():
 )
 def test_the_keywords_are_those_of_the_model_and_each_reaches_it(function, model):
     keywords = inspect.signature(function).parameters
-    others = {"X", "on_progress", "channel_names", "workers", "misspelt"}
+    others = {"X", "on_progress", "channel_names", "channel_axis", "workers", "misspelt"}
     assert set(keywords) - others == set(model.model_fields)
     assert model(**{name: keywords[name].default for name in model.model_fields}) == model()
     for name in model.model_fields:

@@ -55,7 +55,7 @@ def is_complete(problem: Problem, model: Model, floor: Floor, context: Context) 
     space = replace(floor.space.turned(np.eye(len(floor.shares), k)), origin=model.b)
     samples = Samples(problem.X, space, k, False, context, floor=floor.variances)
     signal = np.maximum(1 / floor.shares[:k] - 1, 1e-9)
-    gap = max(np.median(signal[:-1] / signal[1:]), _clear_break(len(floor.shares) - k))
+    gap = max(np.median(signal[:-1] / signal[1:]), clear_break(len(floor.shares) - k))
     posterior = Posterior(samples.draw(racing_count(k)), context.pool)
     start = replace(space.estimate(model, False), noise=first_noise(samples))
     at = climb_from(samples, posterior, start).run().at
@@ -87,7 +87,7 @@ def without_idle_atoms(model: Model, samples: Samples) -> Model | None:
         return None
     A = at.estimate.A[:, used] * np.sqrt(at.laws.power[used])
     weakest = np.linalg.eigvalsh(adjoint(A) @ np.linalg.solve(at.noise.covariance, A))[0]
-    if weakest < _clear_break(len(A) - used.sum()):
+    if weakest < clear_break(len(A) - used.sum()):
         return None
     return model.rearranged(np.flatnonzero(used), np.ones(used.sum()))
 
@@ -99,7 +99,7 @@ def noise_note(before: int, after: int) -> str:
     )
 
 
-def _clear_break(dropped: int) -> float:
+def clear_break(dropped: int) -> float:
     """How many times the noise the weakest signal must be, to drop so many directions under it.
 
     The least singular values of an ordinary square A are themselves a few times apart.

@@ -14,6 +14,7 @@ from minvol.exact.problem import Problem
 from minvol.exact.solve import solve
 from minvol.exact.start import first_iterate
 from minvol.fit import rank
+from minvol.fit.amounts import count_amounts, fit_amounts
 from minvol.fit.drift import drift_cutoff
 from minvol.fit.engine import SHARP_SPECTRAL, Choice, choose
 from minvol.fit.overcomplete import Overcomplete
@@ -21,12 +22,14 @@ from minvol.fit.preprocess import Preprocessed, preprocess
 from minvol.fit.problem import samples_of
 from minvol.kernels.linalg import adjoint, unit_rows
 from minvol.model import Model
+from minvol.models.base import Fit
 from minvol.models.likelihood import Likelihood
+from minvol.models.nonnegative import Nonnegative
 from minvol.models.samples import Samples
 from minvol.models.spectral import frame_of
 from minvol.options import Options
 from minvol.prepare.columns import Columns
-from minvol.prepare.whitening import whitenings_to_try
+from minvol.prepare.whitening import Whitening, whitenings_to_try
 from minvol.prepare.zero_level import ZeroLevel
 from minvol.runtime.context import Context
 
@@ -46,14 +49,23 @@ def solve_for(
     context: Context,
     cutoff: float | None = None,
 ) -> Solution:
+    if options.method == "nonnegative":
+        options = options.model_copy(update={"offset": "none"})
     fitted = preprocess(X, options, names, context.pool, cutoff)
     problem = Problem.of(fitted.informative, fitted.options, context.pool, names)
     if problem.is_wide or options.method == "ladmm":
         plan = (Overcomplete(),) if problem.is_wide else plans.LADMM
         return Solution(fitted, problem.zero, solve(plan, problem, context))
+    count = count_amounts(problem, context) if fitted.cutoff is None and not fitted.frame else None
+    # Above a floor of noise nothing is exact, and a look among all the directions is slow.
+    is_noisy = count and problem.is_rank_open and count < problem.whitenings[0].k - 2
+    if count and is_noisy and (amounts := fit_amounts(problem, count, context)):
+        return _as_amounts(*amounts, problem, fitted, context)
     iterate = _first_look(problem, context)
-    if iterate.is_exact or context.halted:
+    if iterate.is_exact or (context.halted and options.method != "nonnegative"):
         return Solution(fitted, problem.zero, without_needless_offset(problem, iterate))
+    if count and not is_noisy and (amounts := fit_amounts(problem, count, context)):
+        return _as_amounts(*amounts, problem, fitted, context)
     samples = _samples(problem, iterate, fitted, context)
     is_recording = not iterate.exact_rows and not fitted.frame and samples.is_ordered
     if is_recording and not fitted.cutoff and (cutoff := drift_cutoff(problem, samples)):
@@ -89,6 +101,27 @@ def _first_look(problem: Problem, context: Context) -> Iterate:
     return (
         shifted if shifted and is_far_from_zero(shifted.whitening) else replace(iterate, rival=None)
     )
+
+
+def _as_amounts(
+    fit: Fit, white: Whitening, problem: Problem, fitted: Preprocessed, context: Context
+) -> Solution:
+    source, model, full = Nonnegative(), fit.model, white.full_rank
+    assert model.W is not None
+    iterate = Iterate.at(white, white.embed(model.W, model.b))
+    if white.k == full and (exact := run(plans.POLISH, problem, iterate, context)).is_exact:
+        return Solution(fitted, problem.zero, exact)
+    notes = [rank.noise_note(full, white.k)] * (problem.is_rank_open and white.k < full)
+    choice = Choice(source, fit, "X is not negative, and its samples fill a cone as amounts do")
+    notes += [_note_on(choice)] * (problem.options.method == "auto")
+    answer = replace(iterate, model=model, converged=context.allows("likelihood"))
+    answer = replace(answer, criterion=source.criterion, notes=tuple(notes))
+    return Solution(fitted, problem.zero, answer, choice)
+
+
+def _note_on(choice: Choice) -> str:
+    named = f"{choice.source.description} (method {choice.source.criterion})"
+    return f"The sources were fitted as {named}{f', since {choice.why}' if choice.why else ''}."
 
 
 def _at_rank(
@@ -147,9 +180,7 @@ def _most_likely(
             return Solution(fitted, problem.zero, without_needless_offset(problem, exact))
     notes = iterate.notes
     if options.method == "auto" and not fitted.frame:
-        why = f", since {choice.why}" if choice.why else ""
-        named = f"{choice.source.description} (method {choice.source.criterion})"
-        notes += (f"The sources were fitted as {named}{why}.",)
+        notes += (_note_on(choice),)
     answer = replace(
         iterate,
         model=_with_exact_rows(model, iterate) if iterate.exact_rows else model,

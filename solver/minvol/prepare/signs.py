@@ -5,7 +5,6 @@ import numpy as np
 from minvol.arrays import Array
 
 _NEGATIVE = 0.15  # of the mean. Noise at 15 dB on a sparse scene gives about this
-_FAR = 1.5  # standard deviations
 
 
 def is_nonnegative(samples: Array) -> bool:
@@ -14,7 +13,7 @@ def is_nonnegative(samples: Array) -> bool:
     return is_real and bool(np.maximum(-samples, 0).mean() < _NEGATIVE * samples.mean())
 
 
-def reaches_zero(samples: Array) -> bool:
-    """Whether most channels come near zero at times, as those on a large offset never do."""
+def reaches_zero(samples: Array, within: float = 1.5) -> bool:
+    """Whether most channels come within so many deviations of 0, as none on an offset does."""
     low, high = np.quantile(samples, (0.02, 0.98), axis=1)
-    return bool(np.mean(low <= _FAR * (high - low) / 4) > 0.5)
+    return bool(np.mean(low <= within * (high - low) / 4) > 0.5)

@@ -101,6 +101,13 @@ def check_shape(d: int, n: int, options: Options) -> None:
             "has no more atoms than channels. Use method auto, or lower rank.",
             "rank",
         )
+    is_centred = options.highpass or options.domain != "samples" or options.offset == "fit"
+    if is_centred and options.method == "nonnegative":
+        raise InputError(
+            "Method nonnegative fits X as it is, from a true zero. Leave out highpass, domain and "
+            "offset, or use method auto.",
+            "method",
+        )
     if k > (most := max(_MOST_ATOMS_PER_CHANNEL * d, 32)):
         raise InputError(
             f"rank is {k}, but {d} channels can be given at most {most} atoms. Lower it.",
