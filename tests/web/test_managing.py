@@ -2,6 +2,7 @@
 
 import html
 import io
+import os
 import pty
 import re
 import subprocess
@@ -160,7 +161,7 @@ def test_the_command_asks_the_administrator_before_cancelling_anothers_job(serve
     job = api.post("/v1/sweeps", json={"k": 4, "trials": 500}).json()
     for answer, is_cancelled in ((b"n\n", False), (b"y\n", True)):
         keyboard, terminal = pty.openpty()
-        with open(keyboard, "wb", buffering=0) as keys, open(terminal) as stdin:
+        with os.fdopen(keyboard, "wb", buffering=0) as keys, os.fdopen(terminal) as stdin:
             keys.write(answer)
             command = [*MINVOL, "jobs", "cancel", job["id"], "--url", server.url]
             asked = subprocess.check_output(command, stdin=stdin, env=server.env, text=True)
