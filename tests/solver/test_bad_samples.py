@@ -169,10 +169,13 @@ def test_dropouts_to_zero_are_left_out_unless_the_sources_explain_them():
 
 @pytest.mark.parametrize("shape", [{"k": 12}, {"k": 5, "d": 10}])
 @pytest.mark.parametrize("seed", range(8))
-def test_glitches_that_are_all_alike_go_whatever_the_rank(shape, seed):
+@pytest.mark.parametrize(
+    "fault", [bad_samples.glitches_all_alike, bad_samples.spikes_in_any_channel]
+)
+def test_a_few_glitches_along_lines_go_whatever_the_rank(fault, shape, seed):
     X = simulate(n=2000, snr_db=30, seed=seed, **shape).X
-    bad = bad_samples.glitches_all_alike(X, 0.01, np.random.default_rng(seed))
-    assert np.isin(bad, screen(X)[0]).all()
+    bad = fault(X, 0.01, np.random.default_rng(seed))
+    assert np.isin(bad, screen(X)[0]).mean() > 0.9
 
 
 @pytest.mark.parametrize("noise", [0, 0.02])

@@ -3,12 +3,13 @@
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.kernels.linalg import adjoint, squared
+from minvol.kernels.linalg import adjoint, squared, unit_rows
 from minvol.screening.gauge import Gauge, lengths
 
 _BACKGROUND = 2  # usual lengths: what the other sources add to a loud sample
 _BLUR = 0.1  # radians
 _NOT_GAUSSIAN = 1.15  # times a Gaussian's ratio of the ninth decile to the median, in modulus
+_MIXED = 0.3  # a correlation between channels
 _GAP = 10  # between the powers of the last source's direction and the next
 
 
@@ -29,6 +30,9 @@ def are_sources(gauge: Gauge, numbers: Array, calm: Array, rank: int) -> bool:
         if (counts := np.count_nonzero(is_on[:, is_left], axis=1)).max() < 2:
             break
         is_left &= ~is_on[counts.argmax()]
+    alike = np.abs((rows := unit_rows(calm + 1e-100)) @ adjoint(rows) - np.eye(len(calm)))
+    if alike.max(axis=1).mean() > _MIXED:  # then a source would reach more than one sensor
+        is_left |= np.abs(loud).max(axis=0) > 0.97 * lengths(loud)
     span = np.linalg.svd(loud / lengths(loud), full_matrices=False)[0][:, : min(loud.shape) // 2]
     is_within = _is_near(squared(adjoint(span) @ views[0]).sum(axis=0), views[0])
     return bool(is_left.mean() < 0.5 or is_within.mean() > 0.9)
