@@ -83,10 +83,12 @@ def _apart_from_the_sources(gauge: Gauge, census: _Census, rank: int) -> Array:
     for level in tail_breaks(census.remoteness, census.weights)[::-1]:
         is_above = census.remoteness > level
         numbers, remoteness = census.numbers[is_above], census.remoteness[is_above]
+        peaks = census.peaks[is_above]
         if remoteness.max(initial=0) < FAR:
             break
         # A rare source of exact data is as remote as can be, but no louder than any other.
-        is_junk = (remoteness < _OUTSIDE) | (census.peaks[is_above] > FAR)
+        is_junk = (remoteness < _OUTSIDE) | (peaks > FAR)
+        is_junk &= peaks > np.median(peaks) / 3  # the sources' own tail may reach this far
         calm = gauge.probe[:, gauge.probe_remoteness <= level]
         is_rare = len(numbers) < _FEWEST_OF_A_SOURCE
         if is_junk.any() and (is_rare or not are_sources(gauge, numbers, calm, rank)):
