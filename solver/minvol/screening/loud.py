@@ -88,7 +88,7 @@ def _apart_from_the_sources(gauge: Gauge, census: _Census, rank: int) -> Array:
             break
         # A rare source of exact data is as remote as can be, but no louder than any other.
         is_junk = (remoteness < _OUTSIDE) | (peaks > FAR)
-        is_junk &= peaks > np.median(peaks) / 3  # the sources' own tail may reach this far
+        is_junk &= peaks > np.median(peaks) / 6  # the sources' own tail may reach this far
         calm = gauge.probe[:, gauge.probe_remoteness <= level]
         is_rare = len(numbers) < _FEWEST_OF_A_SOURCE
         if is_junk.any() and (is_rare or not are_sources(gauge, numbers, calm, rank)):
