@@ -11,6 +11,7 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.kernels.linalg import adjoint, squared, unit_rows
+from minvol.runtime.context import Context
 
 FEW_DIRECTIONS = 6  # in more, few samples hold one source alone, and annealing finds every atom
 _CANDIDATES = 300
@@ -40,9 +41,10 @@ class Lines:
     shares: Array  # (k,): of the samples. The rest lie on no line
 
     @classmethod
-    def strongest(cls, seen: Directions, k: int, rng: np.random.Generator) -> "Lines":
+    def strongest(cls, seen: Directions, k: int, context: Context) -> "Lines":
         """The k most likely lines: twice as many are laid through samples, and then thinned."""
-        drawn = rng.choice(len(seen.weights), _CANDIDATES, p=seen.weights / seen.weights.sum())
+        chances = seen.weights / seen.weights.sum()
+        drawn = context.rng.choice(len(chances), _CANDIDATES, p=chances)
         widths, shares = np.full((2, _CANDIDATES), [[_FIRST_WIDTH], [0.25 / (k + 1)]])
         lines, chosen = cls(seen.U[:, drawn], widths, shares), []
         parts = (shares[:, None] * lines._densities(seen)[0]).astype(np.float32)
@@ -52,6 +54,9 @@ class Lines:
             total += parts[chosen[-1]]
         lines = cls(lines.atoms[:, chosen], widths[chosen], shares[chosen]).fitted(seen, 15)
         while len(lines.shares) > k:
+            context.pulse()
+            if context.halted:
+                return cls(lines.atoms[:, :k], lines.widths[:k], lines.shares[:k])
             lines = lines._without_weakest(seen).fitted(seen, 4)
         return lines.fitted(seen)
 

@@ -93,7 +93,7 @@ def on_lines(best: Climb[Noisy], samples: Samples) -> Climb[Noisy]:
     active = min(at.k * (1 - at.laws.spike.max()), np.mean(heights > _ABOVE_NOISE * len(Z)))
     count = int(np.clip(active * posterior.samples, 5 * at.k, _MOST_ON_LINES))
     seen = Directions.of(Z[:, np.argsort(-heights)[:count]])
-    lines = Lines.strongest(seen, at.k, samples.context.rng)
+    lines = Lines.strongest(seen, at.k, samples.context)
     if not lines.prefer(lines.atoms, A, seen) or not lines.are_clear(seen):
         return best
     rival = climb_from(samples, posterior, replace(at.estimate, A=lines.sized(Z), laws=None)).run()

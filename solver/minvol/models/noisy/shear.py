@@ -88,7 +88,7 @@ def _by_shared_zeros(point: Noisy, samples: Samples) -> list[Array]:
     if links.max() < usual + max(_SHARED, _CLEAR / np.sqrt(Y.shape[1])):
         return []
     A, pair = at.A.copy(), list(np.unravel_index(links.argmax(), links.shape))
-    lines = Lines.strongest(Directions.of(Y[pair]), 2, samples.context.rng)
+    lines = Lines.strongest(Directions.of(Y[pair]), 2, samples.context)
     A[:, pair] = A[:, pair] @ lines.atoms
     return [A]
 

@@ -37,7 +37,9 @@ def search_wide(samples: Samples, count: int, init: Array | None) -> tuple[Climb
     starts = [] if init is None else [init]
     if has_lines := len(blank.A) <= FEW_DIRECTIONS and not context.halted:
         seen = Directions.of(posterior.Z)
-        tries = [Lines.strongest(seen, k, context.rng) for _ in range(_LINE_TRIES)]
+        tries = [
+            Lines.strongest(seen, k, context) for _ in range(_LINE_TRIES) if not context.halted
+        ]
         lines = max(tries, key=lambda lines: lines.likelihood(seen))
         starts.append(lines.sized(posterior.probe))
 
