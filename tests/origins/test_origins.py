@@ -86,10 +86,10 @@ def test_units_the_reference_drift_and_glitches_change_nothing():
     assert np.allclose([p for _, p in again[:2]], [p for _, p in found[:2]], atol=0.05)
 
 
-def test_a_heart_must_beat_and_the_mains_must_hum(monkeypatch):
+def test_a_source_with_only_some_beats_or_hum_is_not_removed(monkeypatch):
     A, S = planted()
     S[1] = np.sin(2 * np.pi * 50 * TIME)
-    S[3] += np.sin(2 * np.pi * 50 * TIME)
+    S[3] += 2 * np.sin(2 * np.pi * 50 * TIME) + 16 * BEATS
     for column, origin, only in ((3, "heart", [2]), (4, "line", [1])):
         said = np.eye(7)[[2, column, column, column]]
         monkeypatch.setattr(iclabel, "probabilities", lambda *_, said=said: said)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy import fft
+from scipy.signal import find_peaks
 
 from minvol.arrays import Array
 from minvol.origins import excerpt, iclabel
@@ -15,7 +16,8 @@ _COLUMN = {origin: column for column, origin in enumerate(Origin)}
 _FEWEST_SECONDS = 5
 _MICROVOLTS = 10  # in a usual channel. X is scaled to it, since its unit may not be known
 _ON_THE_SCALP = 0.3  # of an atom's peak, each channel being scaled to unit variance
-_BEATING = 5  # kurtosis. Noise and rhythms have 3 or less, and an ECG 10 or more
+_BEAT = (-0.2, 0.4)  # seconds around its peak, from the P wave to the T wave
+_SPIKE, _FEWEST_BEATS = 3, 5  # standard deviations; beats that make an average
 _MAINS = (50, 60, 100)
 _LEAST_CORRELATION = 0.5
 _REFERENCE_BAND = (1, 40)  # Hz
@@ -69,29 +71,34 @@ def _by_iclabel(A: Array, places: Array, sources: list[Array], rate: float) -> A
     odds[seen] = iclabel.probabilities(atoms[:, seen], places[electrodes], sources, rate)
     if odds[:, [_COLUMN[Origin.BRAIN], _COLUMN[Origin.EYE]]].max() < STRONG:
         return np.zeros_like(odds)  # it knows only EEG, and takes white noise for muscles
-    # ICLabel calls a broad gradient a heart, and any source with some hum in it the mains.
-    # Removing those took 40% of a recording's alpha, so they must show what defines them.
-    for origin, shows in ((Origin.HEART, _beats), (Origin.LINE, _hums)):
-        refuted = seen[~shows(sources, rate)]
-        odds[refuted, _COLUMN[Origin.OTHER]] += odds[refuted, _COLUMN[origin]]
-        odds[refuted, _COLUMN[origin]] = 0
+    # ICLabel is as sure of a source with some beats or hum in it as of one with nothing else.
+    # Removing such a heart took 40% of a recording's alpha.
+    for origin, purity in ((Origin.HEART, _beating), (Origin.LINE, _humming)):
+        excess = np.maximum(odds[seen, _COLUMN[origin]] - purity(sources, rate), 0)
+        odds[seen, _COLUMN[origin]] -= excess
+        odds[seen, _COLUMN[Origin.OTHER]] += excess
     return np.minimum(odds, 1)
 
 
-def _beats(sources: list[Array], rate: float) -> Array:
-    """Whether most stretches of three seconds have spikes."""
-    squares = (np.square(part) for part in excerpt.windows(sources, round(3 * rate)))
-    kurtoses = [(each**2).mean(axis=2) / (each.mean(axis=2) ** 2 + 1e-30) for each in squares]
-    return np.asarray(np.median(np.hstack(kurtoses), axis=1) > _BEATING)
+def _beating(sources: list[Array], rate: float) -> Array:
+    """Each source's correlation with a train of its own average beat."""
+    around, correlations = np.arange(*np.rint(np.multiply(_BEAT, rate)).astype(int)), []
+    for source in np.hstack(sources):
+        upright = source * np.sign(np.quantile(source, [0.005, 0.995]).sum())
+        peaks = find_peaks(upright, _SPIKE * source.std(), distance=-2 * around[0])[0]
+        total = source.take(peaks[:, None] + around, mode="clip").sum(axis=0)
+        energy = total @ total / len(peaks) if len(peaks) >= _FEWEST_BEATS else 0
+        correlations.append(np.sqrt(energy / (source @ source or 1)))
+    return np.array(correlations)
 
 
-def _hums(sources: list[Array], rate: float) -> Array:
-    """Whether most of the power is at a frequency of the mains."""
+def _humming(sources: list[Array], rate: float) -> Array:
+    """Each source's correlation with its own part at the frequencies of the mains."""
     parts = excerpt.windows(sources, second := round(rate))
     terms = (fft.rfft(part * np.hanning(part.shape[2]), second) for part in parts)
     power = np.sum([(np.abs(each) ** 2).sum(axis=1) for each in terms], axis=0)
     is_mains = np.abs(np.arange(power.shape[1])[:, None] - _MAINS).min(axis=1) <= 1
-    return np.asarray(power[:, is_mains].sum(axis=1) > power.sum(axis=1) / 2)
+    return np.asarray(np.sqrt(power[:, is_mains].sum(axis=1) / power.sum(axis=1)))
 
 
 def _correlations(sources: list[Array], own: list[Array], origin: Origin, rate: float) -> Array:
@@ -99,7 +106,7 @@ def _correlations(sources: list[Array], own: list[Array], origin: Origin, rate: 
     S, R = np.hstack(sources), np.hstack(own)
     R = R / np.maximum(R.std(axis=1, keepdims=True), np.finfo(float).tiny)
     if origin == Origin.HEART:
-        R = R[_beats([R], rate)]  # a lead that has come off shows the reference electrode
+        R = R[_beating([R], rate) > _LEAST_CORRELATION]  # a loose lead shows only the reference
         R = np.vstack([np.roll(R, round(lag * rate), axis=1) for lag in _LAGS])
     explained = np.linalg.lstsq(R.T, S.T)[0].T @ R
     sizes = np.maximum(np.linalg.norm(S, axis=1), np.finfo(float).tiny)
