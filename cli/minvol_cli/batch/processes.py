@@ -17,7 +17,10 @@ def run_here(tasks: list[Task], workers: int | None, report: Report) -> Generato
     """Yield each task's row as it ends. A process that dies costs only the file that killed it."""
     if tasks:
         compile_kernels()
-    return spread(_solve, tasks, workers or cores(), if_died=_died, on_progress=report)
+    if len(tasks) == 1:  # it has no others to spare, and a new process takes seconds to start
+        yield _solve(tasks[0], report)
+    else:
+        yield from spread(_solve, tasks, workers or cores(), if_died=_died, on_progress=report)
 
 
 def _died(task: Task) -> Row:
@@ -25,9 +28,9 @@ def _died(task: Task) -> Row:
     return Row.failed(task.file, MinvolError(cause))
 
 
-def _solve(task: Task) -> Row:
+def _solve(task: Task, report: Report = report_fraction) -> Row:
     def show(_: str, fraction: float | None) -> None:
-        report_fraction(fraction or 0)
+        report(fraction or 0)
 
     try:
         return task.finish(solve_here(task.file, task.arguments, show))

@@ -12,7 +12,7 @@ import numpy as np
 from minvol import Factorization
 from minvol.origins.choice import STRONG
 from minvol_api.page.environment import templates
-from minvol_api.page.report.findings import Findings, by_origin
+from minvol_api.page.report.findings import Findings, by_origin, worth_a_look
 from minvol_plots import Name, render
 
 SIGNATURE = '<meta name="generator" content="minvol">'
@@ -37,16 +37,17 @@ def body_of(fit: Factorization, findings: Findings, X: Any = None, is_done: bool
     """A recording's pictures and notes. `is_done` is false where a removal is only suggested."""
     removed = [each.component for each in findings.removed]
     kept = [each.component for each in findings.doubtful]
+    shown = worth_a_look(fit, kept)[:_MOST_KEPT]
     if findings.state == "unknown":
-        kept = list(range(fit.A.shape[1]))
+        shown = (kept := list(range(fit.A.shape[1])))[:_MOST_KEPT]
     is_eeg = any(origin for origin, _ in fit.origins)
     highpass = fit.highpass or (_DRIFT if is_eeg else None)
     return templates.get_template("report_recording.html").render(
         fit=fit,
         findings=findings,
         removed=removed,
-        kept=kept[:_MOST_KEPT],
-        not_shown=kept[_MOST_KEPT:],
+        shown=shown,
+        not_shown=[j for j in kept if j not in shown],
         is_done=is_done,
         window=_eventful(fit, removed[0]) if removed else {},
         picture=partial(_picture, fit, X=X, highpass=highpass),

@@ -82,11 +82,16 @@ def by_origin(components: Sequence[Named]) -> str:
     return "; ".join(f"{origin} {', '.join(each)}" for origin, each in numbers.items())
 
 
+def worth_a_look(fit: Factorization, doubtful: Sequence[int]) -> list[int]:
+    """Those that are large enough to matter."""
+    figures = fit.diagnostics.components if fit.diagnostics else ()
+    return [j for j in doubtful if figures[j].energy_share >= _LARGE]
+
+
 def _concerns(
     fit: Factorization, state: State, removed: Sequence[int], doubtful: list[int]
 ) -> Iterator[str]:
     (_, k), n = fit.A.shape, fit.S.shape[1]
-    figures = fit.diagnostics.components if fit.diagnostics else ()
     if state == "unknown":
         has_origins = any(origin for origin, _ in fit.origins)
         yield "No component is clearly brain or clearly an artefact." if has_origins else _UNKNOWN
@@ -94,7 +99,7 @@ def _concerns(
         yield "Nothing was chosen for removal."
     if fit.status != Status.CONVERGED:
         yield f"The solver stopped before it converged: {fit.status.replace('_', ' ')}."
-    if large := [j for j in doubtful if figures[j].energy_share >= _LARGE]:
+    if large := worth_a_look(fit, doubtful):
         yield f"Large, perhaps an artefact, and left in: {listed('component', large)}."
     if len(removed) > _MOST_REMOVED * k:
         yield f"{len(removed)} of its {k} components are chosen."
