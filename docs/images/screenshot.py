@@ -4,7 +4,6 @@ python -m docs.images.screenshot
 """
 
 import io
-import re
 import shutil
 import subprocess
 import sys
@@ -47,19 +46,11 @@ def main() -> None:
         sign_in(page, server.new_key("lab"))
         header, cards = page.locator("body > header"), page.locator(".component")
         page.set_input_files("#file", file)
-        page.fill("#highpass", "1")
-        save(page, "tutorial-page-upload", header, page.locator("#new-job"))
         page.get_by_role("button", name="Factorize").click()
         cards.first.wait_for()
         page.wait_for_load_state()
         save(page, "page", header, cards.nth(1))
-        blink = cards.filter(has_text=re.compile(r"Strongest in\s*Fp")).first
-        page.fill("#stop", "30")
-        blink.get_by_role("checkbox").check()
-        page.locator("#removal img[src*='stop=30']").wait_for()
-        page.wait_for_load_state("networkidle")
-        save(page, "tutorial-page-components", page.locator("#components"), cards.nth(2))
-        save(page, "tutorial-page-removal", page.locator("#removal"), page.locator(".tray"))
+        save(page, "tutorial-page-components", page.locator("#components"), cards.nth(1))
 
 
 if __name__ == "__main__":

@@ -1,49 +1,36 @@
-"""Retake the tutorial's plots and the report that it shows, by running its own commands.
+"""Retake what the tutorial's first command prints, and the picture of its report.
 
 python -m docs.images.tutorial
 """
 
-import re
-import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
-import textwrap
 from pathlib import Path
 
+from docs.images.screenshot import HERE, WIDTH, save
 from tests.support.server import MINVOL, clean_environment
+from tests.web.browser import chromium
 
-IMAGES = Path(__file__).resolve().parent
-PAGE = IMAGES.parent / "tutorial.md"
-_COMPONENTS_SHOWN = 8
-
-
-def shortened(report):
-    lines = []
-    for line in map(str.rstrip, report.splitlines()):
-        if not (number := re.match(r" +(\d+) ", line)):
-            lines += [line] if line.startswith(" ") else textwrap.wrap(line, 100) or [""]
-        elif int(number[1]) <= _COMPONENTS_SHOWN:
-            lines.append(line if int(number[1]) < _COMPONENTS_SHOWN else "       ...")
-    return "\n".join(lines)
+PAGE = HERE.parent / "tutorial.md"
 
 
 def main():
-    text = PAGE.read_text()
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, chromium(shutil.which("chromium")) as browser:
 
         def run(*command):
             options = {"cwd": folder, "env": clean_environment(), "text": True}
             return subprocess.check_output(command, **options)
 
-        run(sys.executable, IMAGES.parents[1] / "examples/practice_eeg.py", "eeg.edf")
-        lines = re.findall(r"(?m)^minvol ((?:factorize|plot) .*)", text)
-        report, *_ = [run(*MINVOL, *shlex.split(line)) for line in lines]
-        for picture in Path(folder).glob("*.png"):
-            shutil.copy(picture, IMAGES / f"tutorial-{picture.name}")
-    before, _, rest = text.partition("```text\n")
-    PAGE.write_text(f"{before}```text\n{shortened(report)}\n{rest[rest.index('```') :]}")
+        run(sys.executable, HERE.parents[1] / "examples/practice_eeg.py", "eeg.edf")
+        printed = run(*MINVOL, "clean", "eeg.edf", "-o", "cleaned")
+        page = browser.new_page(viewport={"width": WIDTH, "height": 3000})
+        page.goto(Path(folder, "cleaned/report.html").as_uri())
+        save(page, "tutorial-report", page.locator("figure"), page.locator(".component").first)
+    shown = "\n".join(map(str.rstrip, printed.splitlines())).strip("\n")
+    before, _, rest = PAGE.read_text().partition("```text\n")
+    PAGE.write_text(f"{before}```text\n{shown}\n{rest[rest.index('```') :]}")
 
 
 if __name__ == "__main__":

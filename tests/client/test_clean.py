@@ -11,7 +11,7 @@ import numpy as np
 from minvol_formats import load
 from tests.origins.eeg import NAMES, blinks_left, parts, write_edf
 
-FIT = ("--highpass", 1, "--workers", 1)
+FIT = ("--workers", 1)
 
 
 def entries(done):

@@ -73,13 +73,13 @@ def check_picture(printed, folder):
 def check_tutorial(printed, folder):
     """The blinks go, and the rest stays."""
     rest, blinks = (1e-6 * part for part in practice_eeg())
-    for name in ("clean.edf", "clean_raw.fif"):
+    for name in ("cleaned/eeg.edf", "clean_raw.fif"):
         error = load(folder / name) - rest
         steps = np.diff(blinks)  # which drift has little of
         assert abs(np.vdot(np.diff(error), steps)) < 0.03 * np.vdot(steps, steps)
         assert np.linalg.norm(error[-2:]) < 0.03 * np.linalg.norm(rest[-2:])  # far from the eyes
     shown = dict(blocks("docs/tutorial.md", "text"))["text"]
-    assert re.search(r"Verdict: \w+", shown)[0] in printed
+    assert re.search(r"cleaned +eye \d", shown)[0] in printed
 
 
 CHECKS = {

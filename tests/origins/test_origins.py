@@ -61,7 +61,7 @@ def test_the_probabilities_are_those_of_mne_icalabel(rate, is_epoched, monkeypat
 def test_a_blink_is_found_and_removed_by_its_origin():
     X = sum(parts())
     raw = mne.io.RawArray(1e-6 * X, mne.create_info(NAMES, RATE, "eeg"))
-    fit = minvol.factorize(raw, highpass=1)
+    fit = minvol.factorize(raw)
     blink = fit.diagnostics.components[np.abs(fit.A[0]).argmax()]
     assert (blink.origin, blink.origin_probability > 0.8) == ("eye", True)
     saved = minvol.Model.assemble(fit.describe(), fit.arrays())
