@@ -26,8 +26,10 @@ from minvol.runtime.context import Context
 REACHED = 0.75  # of an even spread's points, near a face that the points truly come up to
 _ON_FACES = 0.08  # a share of zeros that no smooth or random spread of points was seen to give
 _MANY_MORE = 10  # times as many channels as samples, as where the channels are genes
-_SKEWED = 0.25  # amounts that are never near 0 have 0.3 or more, and symmetric sources about 0
-_BLURRED = 0.25  # a width at which faces cannot be told from noise
+# These part simulated amounts from sources on an offset. Pairs: square data, then tall.
+_BLURRED, _CLEAN = (0.08, 0.2), 0.04  # widths
+_FILLED, _CROWDED = (0.6, 0.3), 1.5  # reaches
+_MOST_OUTSIDE, _SKEWED = 0.1, 0.12
 _NEAR_ZERO = 0.6  # standard deviations
 
 
@@ -107,17 +109,21 @@ class _Side:
     def is_borne_out(self) -> bool:
         """Whether the points lie as amounts do, and not as a recording on an offset does.
 
-        Either many lie on every face, or each share is mostly small and sometimes large.
+        Few may be outside. Then either many lie on every face, or each share is mostly small and
+        sometimes large, in data that is dark at times or comes about as near the faces as amounts.
         """
         cone, is_tall = self.cone, self.cone.points.is_noise_known
-        if np.median(cone.law.widths) > _BLURRED:
+        width, outside = np.median(cone.law.widths), np.maximum(-cone.shares, 0).sum(axis=0).mean()
+        if width > _BLURRED[is_tall] or outside > _MOST_OUTSIDE:
             return False
-        centred = cone.shares - cone.shares.mean(axis=1, keepdims=True)
-        skews = (centred**3).mean(axis=1) / centred.std(axis=1) ** 3
+        if cone.reach > (1 if cone.zeros > _ON_FACES else _CROWDED):
+            return True
         is_dark = reaches_zero(self.X.T if self.by_channels else self.X, _NEAR_ZERO)
-        is_skewed = skews.min() > _SKEWED if len(skews) > 2 else is_tall or is_dark
-        is_filled = is_dark or cone.reach > (0.35 if is_tall else 0.85)
-        return cone.zeros > _ON_FACES or bool(is_skewed and is_filled)
+        centred = cone.shares - cone.shares.mean(axis=1, keepdims=True)
+        is_skewed = np.all((centred**3).mean(axis=1) > _SKEWED * centred.std(axis=1) ** 3)
+        if len(centred) == 2:  # two shares mirror each other, so only a clean line speaks for them
+            is_skewed = is_dark or (is_tall and width < _CLEAN)
+        return bool(is_skewed and (is_dark or cone.reach - 4 * width > _FILLED[is_tall]))
 
 
 def _atoms(X: Array, points: Points, W: Array, by_channels: bool) -> Array:
@@ -137,5 +143,5 @@ def _is_signed(X: Array, A: Array, noise: Array) -> bool:
     """Whether some atom is negative in a channel where X is so too, by more than its noise."""
     depths = -(A / np.abs(A).max(axis=0)).min(axis=1)
     low = np.quantile(X, 0.01, axis=1)
-    is_negative = low < -4 * noise if noise.any() else (low < 0) & (depths > 0.1)
+    is_negative = low < -4 * noise if noise.any() else (low < 0) & (depths > 0.04)
     return bool(np.any(is_negative & (depths > 0.02)))
