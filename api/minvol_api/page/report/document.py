@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib.resources import files
+from io import BytesIO
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from minvol import Factorization
 from minvol.origins.choice import STRONG
@@ -69,7 +71,10 @@ def document(title: str, parts: Sequence[Part], is_done: bool = True) -> str:
 
 
 def _picture(fit: Factorization, name: Name, **options: Any) -> str:
-    return f"data:image/png;base64,{b64encode(render(fit, name, **options)).decode()}"
+    """In few colours, so that a study's report can still be sent by mail."""
+    picture, file = Image.open(BytesIO(render(fit, name, **options))), BytesIO()
+    picture.convert("RGB").quantize(128, Image.Quantize.FASTOCTREE).save(file, "png")
+    return f"data:image/png;base64,{b64encode(file.getvalue()).decode()}"
 
 
 def _eventful(fit: Factorization, j: int) -> dict[str, float]:
