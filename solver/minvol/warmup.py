@@ -14,6 +14,9 @@ def warm_up() -> None:
         factorize(noisy).encode(noisy)
         factorize(simulate(3, 200, field=field, snr_db=140).X)  # in double precision
     factorize(simulate(3, 100).X, rate=100, highpass=1, max_iter=1, diagnostics="none")
+    for field in ("real", "complex"):
+        X = simulate(3, 300, field=field, snr_db=20).X
+        factorize(X, method="spectral", max_iter=1, diagnostics="none")
     mark_cached()
 
 

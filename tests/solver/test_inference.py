@@ -68,7 +68,7 @@ def without_noise(at, Z):
     W = np.linalg.inv(at.A)
     with open_pool() as pool, pytest.MonkeyPatch.context() as patch:
         patch.setattr(laws, "EM_STEPS", 0)
-        found = Unmixing(View(Z, pool, N), W, laws.LearnedLaws(0, at.laws))
+        found = Unmixing(View(Z, pool, N), W, laws.LearnedLaws(0, K, at.laws))
     return found.likelihood, -W.conj().T @ found.gradient
 
 

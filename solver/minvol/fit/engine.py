@@ -22,8 +22,9 @@ from minvol.models.samples import Samples
 from minvol.models.spectral import Spectral, frame_of
 from minvol.options import Method
 
-SHARP_SPECTRAL = Spectral(blur=1e-7, freedom=2, emphasis=0.25)
+SHARP_SPECTRAL = Spectral(blur=1e-7, freedom=2.0, emphasis=0.25)
 _RESOLVED = 0.03  # a leak. Above it a smooth model's blur is not what limits the answer
+_SHARPER = 10  # times better agreement, which a sharp model without noise owes on a recording
 _FEWEST_PER_SOURCE = 10  # samples, for halves to say anything
 
 
@@ -82,6 +83,10 @@ def _climb_ladder(ladder: Iterable[SourceModel], halves: Halves) -> Iterator[Tri
         return
     with suppress(InputError, np.linalg.LinAlgError):  # a half may be short, or miss a source
         for source in ladder:
-            yield (trial := halves.trial(source, trial))
+            below, trial = trial, halves.trial(source, trial)
+            # Halves cannot see a bias, and a recording seldom has as little noise as that.
+            is_bold = halves.whole.is_ordered and not trial.fits[0].model.noise.any()
+            if not (below and is_bold and trial.leak * _SHARPER > below.leak):
+                yield trial
             if trial.leak > _RESOLVED or halves.whole.context.halted:
                 return

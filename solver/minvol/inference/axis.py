@@ -31,16 +31,12 @@ class Axis:
     @cached_property
     def knots(self) -> Array:
         """(k, knots)."""
-        return np.outer(self.units, _unit_knots(self.octaves, self.is_complex))
+        return np.asarray(self.units[:, None] * _unit_knots(self.octaves, self.is_complex))
 
     @cached_property
     def gaps(self) -> Array:
         """The distance from each knot to its neighbours."""
-        return np.outer(self.units, np.gradient(_unit_knots(self.octaves, self.is_complex)))
-
-    def gaps_at(self, values: Array) -> Array:
-        """At most how far apart the knots are at these values, (k, m)."""
-        return np.asarray((np.abs(values) + self.units[:, None]) / KNOTS_PER_OCTAVE)
+        return np.asarray(self.units[:, None] * _unit_gaps(self.octaves, self.is_complex))
 
     def count(self, R: Array) -> Array:
         """The histogram of each row of R, on the knots."""
@@ -81,3 +77,8 @@ def _unit_knots(octaves: int, is_complex: bool) -> Array:
     octave, step = np.divmod(np.arange(octaves * KNOTS_PER_OCTAVE + 1), KNOTS_PER_OCTAVE)
     knots = 2.0**octave * (1 + step / KNOTS_PER_OCTAVE) - 1
     return knots if is_complex else np.concatenate([-knots[:0:-1], knots])
+
+
+@cache
+def _unit_gaps(octaves: int, is_complex: bool) -> Array:
+    return np.asarray(np.gradient(_unit_knots(octaves, is_complex)))

@@ -1,6 +1,6 @@
 """Independent samples without noise, each source with a law that is learned from its histogram."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -26,13 +26,18 @@ class LearnedLaws:
     """A `Density`: mixtures of Gaussians, no part of which has a variance below `blur`."""
 
     blur: float
+    k: int  # the sources in all
     laws: Mixtures | None = None
 
     def score(self, Y: Array) -> Scored:
-        laws, blur = self.laws or Mixtures.guess(probe_of(Y), 0.0), np.full(len(Y), self.blur)
+        laws, blur = (
+            self.laws or Mixtures.guess(probe_of(Y), 0.0),
+            np.full(len(Y), float(self.blur)),
+        )
         finest, reach = np.sqrt(laws.finest**2 + blur), 2 * np.sqrt(Y.shape[1])
-        axis, steps = Axis.covering(finest, reach, Y.dtype.kind == "c"), EM_STEPS
-        laws, scores = laws.fit(axis, axis.count(Y), blur, steps if self.laws else FIRST_EM_STEPS)
+        axis = Axis.covering(finest, reach, Y.dtype.kind == "c")
+        steps = EM_STEPS if self.laws else FIRST_EM_STEPS
+        laws, scores = laws.fit(axis, axis.count(Y), blur, steps, self.k)
         score = axis.function(scores.values, Y.dtype)(Y)
 
         def curvature() -> Array:
@@ -42,7 +47,7 @@ class LearnedLaws:
             return np.asarray(power * scales[:, None].astype(power.dtype))
 
         loss = -scores.log_density.sum() / (2 if axis.is_complex else 1)
-        return Scored(LearnedLaws(self.blur, laws), loss, score, curvature)
+        return Scored(replace(self, laws=laws), loss, score, curvature)
 
 
 @dataclass(frozen=True)
@@ -55,7 +60,7 @@ class Laws:
     criterion: ClassVar[Criterion] = Criterion.LIKELIHOOD
     description: ClassVar[str] = "independent samples, each with a smooth learned law"
 
-    blur: float = 0.15
+    blur: float = 0.4
 
     def search(self, samples: Samples, start: Model | None) -> Fit:
         Z = samples.draw(racing_count(samples.k))
@@ -75,7 +80,7 @@ class Laws:
         metric = centred @ adjoint(centred) / Z.shape[1] + 1e-6 * np.diag(np.arange(len(Z)) < k)
         W = np.pad(W, ((0, 0), (0, 1)))[:, : k + extra]
         view = View(Z, samples.context.pool, Z.shape[1], metric)
-        return unmixing(samples, view, W, LearnedLaws(self.blur))
+        return unmixing(samples, view, W, LearnedLaws(self.blur, k))
 
     def finish(self, samples: Samples, best: Climb[Unmixing]) -> Fit:
         """The climb, taken to its end on as many samples as memory allows."""

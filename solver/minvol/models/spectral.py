@@ -1,6 +1,6 @@
 """Sources that are rhythms and bursts: Gaussian in each cell of time and frequency.
 
-The likelihood is Pham and Cardoso's (2001). A source's variance over the cells has low rank, as in
+The likelihood is Pham and Cardoso's (2001). A source's variance over the cells has rank two, as in
 Kitamura and others (2016). One W serves all frequencies.
 """
 
@@ -13,6 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from minvol.arrays import Array
 from minvol.errors import InputError
 from minvol.kernels.linalg import adjoint, random_rotation, squared
+from minvol.kernels.variances import TILE, fit_variances, weigh_cells
 from minvol.model import Model
 from minvol.models.base import Fit, fit_of, unmixing, white_unmixer
 from minvol.models.climb import MOST_STEPS
@@ -21,7 +22,6 @@ from minvol.models.unmixing import Scored, View
 from minvol.prepare.stretches import stretches
 from minvol.progress import Criterion
 
-_TILE = 4  # neighbouring frequencies that swell together
 _SHORTEST_FRAME, _LONGEST_FRAME = 16, 1024
 _FEWEST_FRAMES = 16
 _SAMPLES_PER_SOURCE = 10
@@ -36,8 +36,7 @@ class Spectral:
     # A share of a source's mean power, which is added to every cell. A real source holds a little
     # of many others, and without this its faintest cells would decide where it lies.
     blur: float = 0.1
-    parts: int = 2  # the rank of a source's variance
-    freedom: float | None = None  # of Student's t, by which each tile may depart from that
+    freedom: float = 1e4  # of Student's t, by which each tile of cells may depart from its variance
     emphasis: float = 0.5  # a frequency counts as this power of its strength in the recording
 
     def search(self, samples: Samples, start: Model | None) -> Fit:
@@ -53,12 +52,12 @@ class Spectral:
     def _climb(self, samples: Samples, W: Array) -> Fit:
         cells, count = _cells(samples)
         strengths = squared(cells).mean(axis=(0, 2, 3), dtype=float)
-        counts = np.repeat(strengths.reshape(-1, _TILE).mean(axis=1) ** self.emphasis, _TILE)
+        counts = np.repeat(strengths.reshape(-1, TILE).mean(axis=1) ** self.emphasis, TILE)
         counts /= counts.mean()
         weighted = (cells * np.sqrt(counts, dtype=np.float32)[:, None, None]).reshape(len(W), -1)
         metric = weighted @ adjoint(weighted) / weighted.shape[1] + 1e-7 * np.eye(len(W))
         view = View(cells.reshape(len(W), -1), samples.context.pool, count, metric)
-        density = _Variances(self, counts.astype(np.float32)[:, None], cells.shape[1:])
+        density = _Variances(self, counts.astype(np.float32), cells.shape[1:])
         return fit_of(samples, unmixing(samples, view, W, density).run(MOST_STEPS).at)
 
 
@@ -67,57 +66,35 @@ class _Variances:
     """A `Density`. The variance of cell (f, t) is spectra[f] @ envelopes[:, t]."""
 
     tuning: Spectral
-    counts: Array  # (frequencies, 1): how much each counts
+    counts: Array  # (frequencies,): how much each counts
     shape: tuple[int, ...]  # frequencies, parts of a cell, frames
-    spectra: Array | None = None  # (rows, frequencies, parts)
-    envelopes: Array | None = None  # (rows, parts, frames)
+    spectra: Array | None = None  # (rows, frequencies, 2)
+    envelopes: Array | None = None  # (rows, 2, frames)
 
     def score(self, Y: Array) -> Scored:
         cells, counts, freedom = Y.reshape(len(Y), *self.shape), self.counts, self.tuning.freedom
-        power = squared(cells).mean(axis=2) + np.float32(self.tuning.blur)
-        V, U = self.spectra, self.envelopes
-        if V is None or U is None:
-            places = np.linspace(0, 1, self.tuning.parts) - np.linspace(0, 1, len(counts))[:, None]
+        power = squared(cells[:, :, 0])
+        if cells.shape[2] > 1:
+            power += squared(cells[:, :, 1])
+            power *= 0.5
+        power += np.float32(self.tuning.blur)
+        if self.spectra is None or self.envelopes is None:
+            places = np.array([0, 1]) - np.linspace(0, 1, len(counts))[:, None]
             V = power.mean(axis=2, keepdims=True) * np.exp(-5 * places**2, dtype=np.float32)
-            U = np.ones((len(Y), self.tuning.parts, self.shape[-1]), np.float32)
-        # These updates never lower the likelihood (Févotte and Idier, 2011).
-        for _ in range(1 if self.spectra is not None else _FIRST_UPDATES):
-            inverse, excess = self._excess(power, V @ U)
-            U = U * np.sqrt(((V * counts).mT @ excess) / ((V * counts).mT @ inverse))
-            inverse, excess = self._excess(power, V @ U)
-            V = V * np.sqrt((excess @ U.mT) / (inverse @ U.mT))
-            U, V = np.maximum(U, 1e-12), np.maximum(V, 1e-12)
-        weights = 1 / (V @ U)
-        losses, ratios = -np.log(weights), power * weights
-        if freedom is None:
-            losses += ratios
+            U = np.ones((len(Y), 2, self.shape[-1]), np.float32)
         else:
-            shrink = self._shrink(ratios)
-            losses -= np.log(shrink) * (1 + freedom / _TILE)
-            weights *= shrink
-        loss = float(losses.mean(axis=2, dtype=float).sum(axis=0) @ counts[:, 0]) / len(counts) / 2
-        weights *= counts
+            V, U = self.spectra.copy(), self.envelopes.copy()
+        for _ in range(1 if self.spectra is not None else _FIRST_UPDATES):
+            fit_variances(power, V, U, counts, freedom)
+        weights, (precisions, ratios) = weigh_cells(power, V, U, counts, freedom)
+        losses = np.log1p(ratios / np.float32(freedom)) * (1 + freedom / TILE) - np.log(precisions)
+        loss = losses.mean(axis=2, dtype=float).sum(axis=0) @ counts[::TILE] * TILE / len(counts)
         return Scored(
             replace(self, spectra=V, envelopes=U),
-            loss,
+            float(loss) / 2,
             (cells * weights[:, :, None]).reshape(Y.shape),
             lambda: np.broadcast_to(weights[:, :, None], cells.shape).reshape(Y.shape),
         )
-
-    def _excess(self, power: Array, variances: Array) -> tuple[Array, Array]:
-        """1 / variance, and the power over the variance's square."""
-        inverse = np.reciprocal(variances, out=variances)
-        ratios = power * inverse
-        if self.tuning.freedom is not None:
-            ratios *= self._shrink(ratios)
-        ratios *= inverse
-        return inverse, ratios
-
-    def _shrink(self, ratios: Array) -> Array:
-        """The factor on each cell's precision that its tile asks for."""
-        freedom, (rows, _, frames) = self.tuning.freedom or 0, ratios.shape
-        sums = ratios.reshape(rows, -1, _TILE, frames).sum(axis=2)
-        return np.repeat((freedom + _TILE) / (freedom + sums), _TILE, axis=1)
 
 
 def frame_of(samples: Samples) -> int | None:

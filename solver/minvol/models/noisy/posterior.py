@@ -95,7 +95,7 @@ class Posterior:
 
         indices = range(len(sites.M))
         R, counts, grams = zip(*self._pool.map(look, indices), strict=True)
-        laws, scores = at.laws.fit(axis, np.sum(counts, axis=0), cavity.tau, steps, self._pool)
+        laws, scores = at.laws.fit(axis, np.sum(counts, axis=0), cavity.tau, steps)
         table, kept, v = cavity.next_sites(
             axis, scores.values, scores.information, laws.power, damping, dtype
         )
