@@ -7,6 +7,7 @@ from typing import Never
 import numpy as np
 from numpy.typing import ArrayLike
 
+from minvol.arrays import Array
 from minvol.containers import unpack
 from minvol.diagnostics.assess import assess
 from minvol.diagnostics.diagnose import local_status
@@ -29,6 +30,7 @@ from minvol.runtime.context import Context
 from minvol.runtime.threads import open_pool
 
 _HELD = 1 << 23  # entries of S: up to 64 MB is quicker to keep than to compute again
+_RANK_UNSETTLED = "The solve ended before it had settled the rank, so some components may be noise."
 _CLEARLY_SHARP = 0.5  # a dual ratio; in simulations, sources stop being sharp near 0.8
 _CLEARLY_LOWER = 1e-4  # of the objective, for each atom: above single precision's error
 
@@ -63,9 +65,9 @@ def factorize(
             it in the type that it was recorded in, and do not centre it. It is not changed.
             It may also be such a DataFrame, trials x channels x samples, or MNE's Raw, Epochs or
             Evoked; or a list of recordings of the same channels, which then share one fit.
-        method: "auto" also searches for an exactly sparse answer and, if X is noisy, goes on to
-            maximum likelihood. "nonnegative" is for spectra, images and counts.
-            "ladmm" solves the volume problem and nothing else.
+        method: "auto" gives the exactly sparse answer if there is one, and otherwise chooses among
+            "likelihood" (independent samples), "spectral" (rhythms and bursts) and "nonnegative"
+            (spectra, images and counts). "ladmm" solves the volume problem and nothing else.
         rank: The number of components, k. By default it is read from X. Above d, it asks for an
             overcomplete dictionary.
         offset: "none" sets b = 0, "fit" learns b, and "auto" keeps a b only if X clearly has one.
@@ -75,7 +77,7 @@ def factorize(
         max_iter: The most iterations of each stage.
         time_limit: Seconds after which the answer so far is returned.
         init: (d, k). A starting A, which is kept unless the usual start does better. It sets
-            `rank`, unless k is the rank of X.
+            the components' order, and `rank` unless k is the rank of X.
         outliers: "drop" leaves out the samples that are not signal, and "keep" fits them all.
         ignore: [start, stop) ranges of samples to leave out. By default, a Raw's bad stretches.
         breaks: The samples at which a new stretch starts. By default, those between trials, and a
@@ -132,12 +134,15 @@ def fit_in_blocks(
     options: Options,
     on_progress: OnProgress | None = None,
     channel_names: Sequence[str] | None = None,
+    resume_from: Array | None = None,
 ) -> tuple[Factorization, Columns]:
     """`factorize`, in memory that does not grow with n.
 
+    `resume_from` is a checkpoint: an `init` that does not set the order of the components.
     Returns the fit, whose S has no samples, and the sources, to be read in blocks while X lasts.
     """
-    fit, sources = _fit(X, options, on_progress, channel_names, X.shape[0] * X.shape[1] <= _HELD)
+    hold = X.shape[0] * X.shape[1] <= _HELD
+    fit, sources = _fit(X, options, on_progress, channel_names, hold, resume_from)
     return replace(fit, S=fit.S[:, :0]), sources
 
 
@@ -147,20 +152,24 @@ def _fit(
     on_progress: OnProgress | None,
     channel_names: Sequence[str] | None,
     hold: bool,
+    resume_from: Array | None = None,
 ) -> tuple[Factorization, Columns]:
     check_shape(*X.shape, options)
     names = None if channel_names is None else tuple(map(str, channel_names))
     if names is not None and len(names) != X.shape[0]:
         raise InputError(f"{len(names)} names came for {X.shape[0]} channels.", "channel_names")
+    started = options if resume_from is None else options.model_copy(update={"init": resume_from})
     wants_diagnostics = options.diagnostics != "none"
     with open_pool() as pool:
         context = Context(options, pool, np.random.default_rng(options.seed), on_progress)
         pool.listen(context.pulse)
-        solution = solve_for(X, options, names, context)
+        solution = solve_for(X, started, names, context)
         fitted, zero, choice = solution.fitted, solution.zero, solution.choice
         answer = fitted.for_all_columns(solution.answer)
         is_held = hold and (fitted.columns is X or X.shape[0] * X.shape[1] <= _HELD)
-        factors = build_factors(answer, fitted.columns, zero, pool, wants_diagnostics, is_held)
+        factors = build_factors(
+            answer, fitted.columns, zero, pool, wants_diagnostics, is_held, options.init
+        )
         given = factors_of_given(factors, fitted, zero, pool, hold)
     trace, model, whitening = context.trace(factors.objective), factors.model, answer.whitening
     is_done = answer.converged or answer.is_exact
@@ -190,6 +199,8 @@ def _fit(
         )
         diagnostics = assess(solved, options.diagnostics, options.seed, context.diagnostics_scope())
     notes = fitted.notes + whitening.notes + answer.notes
+    if not is_done and started.atoms in (None, whitening.full_rank) and not options.rank:
+        notes += (_RANK_UNSETTLED,) * (options.method != "ladmm")
     if has_offset and options.offset == "auto" and fitted.level is None:
         notes += ("X has an offset, so b was learned with A. It is not the mean of X.",)
     model = replace(given.model, channel_names=names, rate=options.rate, highpass=options.highpass)

@@ -95,21 +95,23 @@ class Fitting:
         own_limit = (options.time_limit or math.inf) - work.seconds_spent
         if (limit := min(own_limit, work.seconds_left)) < math.inf:
             given["time_limit"] = max(1e-3, limit)
-        if work.resume_from:
-            given["init"] = work.resume_from["A"]
+        resumed = work.resume_from["A"] if work.resume_from else None
         about = Recording.of(work.input)
         names, given = about.channel_names, given | about.for_solver(options, X.shape[1])
         places = np.array([each or [np.nan] * 3 for each in about.positions or ()])
         beside = work.arrays.get("references"), [each.kind for each in about.references]
         sensors = Sensors(about.kinds, places if len(places) else None, *beside)
         on_progress, sources = _advancing(work.on_progress), None
-        if _held_bytes(options, Size(len(X), X.shape[1], X.dtype)) or not work.may_stream:
+        is_held = _held_bytes(options, Size(len(X), X.shape[1], X.dtype)) or not work.may_stream
+        if is_held and resumed is None:
             known: Any = Unpacked(X, sensors=lambda: sensors)
             fit = minvol.factorize(known, **given, on_progress=on_progress, channel_names=names)
         else:
             settled = minvol.Options.parse(**given)
-            fit, sources = fit_in_blocks(ArrayColumns(X), settled, on_progress, names)
+            fit, sources = fit_in_blocks(ArrayColumns(X), settled, on_progress, names, resumed)
             fit = fit.labelled(ArrayColumns(X), sources, settled, sensors)
+        if is_held and sources is not None:
+            fit, sources = replace(fit, S=sources.read(slice(None))), None
         fit = replace(fit, positions=sensors.positions, **about.for_fit(fit.left_out))
         arrays, streamed = fit.arrays(), {}
         if sources is not None:

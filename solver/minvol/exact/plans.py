@@ -36,19 +36,19 @@ FIRST_LOOK: Plan = (
 SETTLE: Plan = (When(has_long_samples, (Descend(widths=(0.3, 0.03), settled=1e-5),)),)
 
 SEARCH: Plan = (
-    When(has_more_samples, (
-        When(may_have_zeros, (_DESCEND_ON_ALL, _SNAP_WIDE, SmallOffset(_SNAP_WIDE))),
-    )),
-    Search(),
-    When(has_no_exact_row, (OnRival((Search(),)),)),
     When(may_have_zeros, (
-        Descend(widths=(Ladmm.width,), settled=1e-5),
-        Ladmm(polish=Snap(threshold=1e-3)),
+        When(has_more_samples, (_DESCEND_ON_ALL, _SNAP_WIDE, SmallOffset(_SNAP_WIDE))),
+        When(may_have_zeros, (Search(),)),
+        When(has_no_exact_row, (OnRival((When(may_have_zeros, (Search(),)),)),)),
+        When(may_have_zeros, (
+            Descend(widths=(Ladmm.width,), settled=1e-5),
+            Ladmm(polish=Snap(threshold=1e-3)),
+        )),
     )),
     When(is_mostly_inexact, SETTLE),
 )  # fmt: skip
 
-POLISH: Plan = (Snap(threshold=1e-3),)
+POLISH: Plan = (Snap(threshold=1e-3), Snap(threshold=0.05))
 
 LADMM: Plan = (
     Start(fresh=on_both(Rotate(), _DESCEND_ON_SUBSAMPLE)),

@@ -22,7 +22,7 @@ from minvol.models.samples import Samples
 from minvol.models.spectral import Spectral, frame_of
 from minvol.options import Method
 
-SHARP_SPECTRAL = Spectral(blur=1e-7, freedom=2.0, emphasis=0.25)
+SHARP_SPECTRAL = Spectral(blur=1e-7, freedom=2.0)
 _RESOLVED = 0.03  # a leak. Above it a smooth model's blur is not what limits the answer
 _SHARPER = 10  # times better agreement, which a sharp model without noise owes on a recording
 _FEWEST_PER_SOURCE = 10  # samples, for halves to say anything

@@ -6,7 +6,7 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.exact.iterate import Iterate
-from minvol.kernels.linalg import adjoint, log_volume, row_norms, squared
+from minvol.kernels.linalg import adjoint, log_volume, row_norms, squared, unit_rows
 from minvol.kernels.zeros import clear_zeros, signs_and_norms
 from minvol.model import Model
 from minvol.prepare.columns import ArrayColumns, Columns
@@ -61,9 +61,18 @@ class Factors:
 
 
 def build_factors(
-    answer: Iterate, X: Columns, zero: ZeroLevel, pool: BlockPool, with_residual: bool, hold: bool
+    answer: Iterate,
+    X: Columns,
+    zero: ZeroLevel,
+    pool: BlockPool,
+    with_residual: bool,
+    hold: bool,
+    init: Array | None = None,
 ) -> Factors:
-    """Apply the answer to X, which need not be the columns that it was fitted to, in one pass."""
+    """Apply the answer to X, which need not be the columns that it was fitted to, in one pass.
+
+    The components come in the order of their energies, or of the atoms of `init` if it has k.
+    """
     model, spread = answer.as_model(), answer.whitening.channels.spread
     k, n, unit = model.A.shape[1], X.shape[1], spread.max()
     model = model.rearranged(np.arange(k), _leading_phases(model.A))
@@ -95,6 +104,8 @@ def build_factors(
     subgradient = totals[:, 4:] / l1 * (1 - np.eye(k))
     energies = squared(model.A / spread[:, None] * np.sqrt(l2)).sum(axis=0)  # free of any units
     order = np.argsort(-energies, kind="stable")
+    if init is not None and init.shape[1] == k:
+        order = _partners(*(answer.whitening.whitener @ A for A in (init, model.A)))
     model, levels = model.rearranged(order, 1 / l1[order]), (levels / l1)[order]
     leading = (_leading_rows(model.A), np.arange(k))
     model.A[leading] = np.abs(model.A[leading])
@@ -120,6 +131,16 @@ def build_factors(
         subgradients=-subgradient[np.ix_(order, order)] if levels.any() else None,
         dual_ratio=(row_norms(subgradient) * n / np.maximum(zeros - k, 1e-9))[order],
     )
+
+
+def _partners(first: Array, second: Array) -> Array:
+    """For each white atom of the first, the one of the second that it has become."""
+    from scipy.optimize import linear_sum_assignment  # slow to import
+
+    first, second = (
+        unit_rows(A.T / (np.abs(A).max(axis=0)[:, None] + 1e-300)) for A in (first, second)
+    )
+    return np.asarray(linear_sum_assignment(squared(first @ adjoint(second)), maximize=True)[1])
 
 
 def _spike_and_slab(

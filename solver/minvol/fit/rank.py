@@ -44,9 +44,10 @@ def proposed_ranks(problem: Problem, sparse_rows: int) -> Iterator[tuple[int, Fl
         return
     floor, above = found
     samples = problem.X.spaced(max(_PROBE_ENTRIES // problem.X.shape[0], 10 * white.k))
-    if _is_gaussian(floor, above, samples):
-        # Among many channels, one direction of the atoms' span may well lie under the noise.
-        yield from ((k, floor) for k in range(above, above + 1 + (white.k - above >= _MANY)))
+    # Among many spare channels, one direction of the atoms' span may well lie under the noise.
+    are_many = white.k - above >= max(_MANY, white.k / 5)
+    if (are_many or _drop_to(floor, above) > 1) and _is_gaussian(floor, above, samples):
+        yield from ((k, floor) for k in range(above, above + 1 + are_many))
 
 
 def is_complete(problem: Problem, model: Model, floor: Floor, context: Context) -> bool:
@@ -54,17 +55,15 @@ def is_complete(problem: Problem, model: Model, floor: Floor, context: Context) 
     k = model.A.shape[1]
     space = replace(floor.space.turned(np.eye(len(floor.shares), k)), origin=model.b)
     samples = Samples(problem.X, space, k, False, context, floor=floor.variances)
-    signal = np.maximum(1 / floor.shares[:k] - 1, 1e-9)
-    gap = max(np.median(signal[:-1] / signal[1:]), clear_break(len(floor.shares) - k))
     posterior = Posterior(samples.draw(racing_count(k)), context.pool)
     start = replace(space.estimate(model, False), noise=first_noise(samples))
     at = climb_from(samples, posterior, start).run().at
     zeros = at.laws.spike.mean()
-    if zeros < _DENSE and signal[-1] > _CLEARLY * gap:
+    if zeros < _DENSE and _drop_to(floor, k) > _CLEARLY:
         return True  # dense sources that depend on one another, as a heart's do, can use any atom
     # Only zeros show a hidden source. Without them, the spectrum must break off and not fade.
     is_sparse = np.median(at.moments.negentropy) > 5 * at.chance and zeros > _SPARSE
-    if not is_sparse and signal[-1] <= gap:
+    if not is_sparse and _drop_to(floor, k) <= 1:
         return False
     needed = at.likelihood + 2 * at.chance  # every other atom and law moves too
     wider = replace(at.estimate, A=np.pad(at.estimate.A, ((0, 0), (0, 1))))
@@ -97,6 +96,13 @@ def noise_note(before: int, after: int) -> str:
         f"The rank was lowered from {before} to {after}: beyond that, X holds only Gaussian sensor "
         f"noise. Give rank={before} to keep every direction."
     )
+
+
+def _drop_to(floor: Floor, k: int) -> float:
+    """How sharply the spectrum breaks off after k directions. Up to 1, it merely fades."""
+    signal = np.maximum(1 / floor.shares[:k] - 1, 1e-9)
+    usual = np.median(signal[:-1] / signal[1:])
+    return float(signal[-1] / max(usual, clear_break(len(floor.shares) - k)))
 
 
 def clear_break(dropped: int) -> float:

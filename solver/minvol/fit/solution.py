@@ -172,7 +172,7 @@ def _most_likely(
     if fitted.frame and not model.noise.any() and options.method != "likelihood":
         model = _sharpened(model, replace(samples, X=fitted.waveforms, breaks=fitted.breaks))
     assert model.W is not None
-    if choice.fit.is_decisive and not model.noise.any():  # its peaks may be as narrow as rounding
+    if iterate.exact_rows or (choice.fit.is_decisive and not model.noise.any()):  # it may be exact
         exact = run(
             plans.POLISH, problem, Iterate.at(white, white.embed(model.W, model.b)), context
         )

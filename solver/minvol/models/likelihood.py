@@ -8,14 +8,16 @@ import numpy as np
 from minvol.arrays import Array
 from minvol.inference.estimate import Estimate
 from minvol.inference.mixture import Mixtures
+from minvol.kernels.linalg import adjoint, unit_rows
 from minvol.model import Model
 from minvol.models.base import Fit, white_unmixer
 from minvol.models.climb import RACE_STEPS, SHARPENING, Climb, most_likely
 from minvol.models.laws import Laws, laws_of, racing_count
+from minvol.models.noisy.lines import FEW_DIRECTIONS
 from minvol.models.noisy.passes import finish
 from minvol.models.noisy.point import Noisy, climb_from, first_noise, with_noise
 from minvol.models.noisy.posterior import Posterior
-from minvol.models.noisy.search import race, search
+from minvol.models.noisy.search import on_lines, race, search
 from minvol.models.samples import Samples
 from minvol.models.starts import fixed_point
 from minvol.models.unmixing import Unmixing
@@ -30,7 +32,9 @@ _SINGLE_RESOLVES = 1e-4  # a peak's width, beside a source's root mean square
 _NOISE_EARNS = 0.002
 _NOISE_OWED = 0.005  # where more channels than sources have shown it already
 _DECISIVE = 0.05  # nats a source, over the smooth laws
-_FEW = 6  # sources, among which more starts are cheap
+# With noise, a spare atom beside a source that varies in two directions gains up to 0.03, and makes
+# two sources copies. Atoms that truly are closer than the noise gained 0.04 or more.
+_COPIES, _COPIES_OWE = 0.9, 0.035
 
 
 @dataclass(frozen=True)
@@ -39,52 +43,64 @@ class Likelihood:
     description: ClassVar[str] = "independent samples, each with a learned law"
 
     def search(self, samples: Samples, start: Model | None) -> Fit:
-        best, clean = self.race(samples, start)
-        if best is not None:
-            return replace(finish(samples, best), is_decisive=True)
-        smooth = Laws().climb(samples, clean.at.view.Z, clean.at.W)
-        is_decisive = clean.likelihood - smooth.likelihood > _DECISIVE * samples.k
-        return replace(_SHARP.finish(samples, clean), is_decisive=is_decisive)
+        k, Z = samples.k, samples.draw(racing_count(samples.k))
+        starts = [np.linalg.inv(fixed_point(Z[:k], samples.context))]
+        starts += [] if start is None else [white_unmixer(samples, start, samples.has_offset)]
+        noisy, clean = _race(samples, Z, starts)
+        # Sharp laws gain over smooth ones by fitting chance too.
+        least = (noisy or clean).likelihood - k * (2 * k + 20) / Z.shape[1]
+        least -= 0 if noisy else _DECISIVE * k
+        is_decisive = (
+            clean.likelihood < least - _DECISIVE * k
+            or Laws().climb(samples, Z, starts[0]).run(to_beat=least).likelihood < least
+        )
+        fit = finish(samples, noisy) if noisy else _SHARP.finish(samples, clean)
+        return replace(fit, is_decisive=is_decisive)
 
     def refine(self, samples: Samples, start: Model) -> Fit:
         if not start.noise.any():
             return _SHARP.refine(samples, start)
         return finish(samples, resumed(samples, start))
 
-    def race(
-        self, samples: Samples, start: Model | None
-    ) -> tuple[Climb[Noisy] | None, Climb[Unmixing]]:
-        """The best climb with noise, if it beats the best without, and that one."""
-        k, context = samples.k, samples.context
-        posterior = Posterior(Z := samples.draw(racing_count(k)), context.pool)
-        starts = [np.linalg.inv(fixed_point(Z[:k], context))]
-        starts += [] if start is None else [white_unmixer(samples, start, samples.has_offset)]
 
-        def noisy_from(W: Array) -> Climb[Noisy]:
-            return climb_from(samples, posterior, with_noise(W, samples, posterior.probe)).run(2)
+def _race(
+    samples: Samples, Z: Array, starts: list[Array]
+) -> tuple[Climb[Noisy] | None, Climb[Unmixing]]:
+    """The best climb with noise, if it beats the best without, and that one."""
+    k, posterior = samples.k, Posterior(Z, samples.context.pool)
 
-        clean = most_likely(*(_SHARP.climb(samples, Z, W) for W in starts))
-        is_agreed = samples.are_alike(np.linalg.inv(starts[0]), np.linalg.inv(starts[-1][:, :k]))
-        rivals = [noisy_from(W) for W in ([clean.at.W] if is_agreed else starts)]
-        is_agreed &= len(starts) > 1
-        noisy = most_likely(*rivals)
-        # Where k channels hold k sources, nothing but the sources' own laws shows noise.
-        margin = k * (_NOISE_EARNS + 1 / len(Z.T) if samples.floor is None else -_NOISE_OWED)
-        for _ in range(_MOST_ROUNDS):
-            clean.run(RACE_STEPS // 3, noisy.likelihood - margin)
-            if laws_of(clean.at).finest.min() < _SINGLE_RESOLVES and not posterior.is_precise:
-                posterior = Posterior(Z := samples.draw(racing_count(k), True), context.pool)
-                for blur in _NARROWING:
-                    clean = Laws(blur).climb(samples, Z, clean.at.W).run(RACE_STEPS // 3)
-            elif clean.gain < SHARPENING * k or clean.likelihood < noisy.likelihood:
-                break
-        if clean.likelihood > noisy.likelihood:
-            rivals.append(noisy_from(clean.at.W))
-        noisy, have_met = race(rivals, samples, clean.likelihood + margin)
-        to_beat = clean.run(to_beat=noisy.likelihood - margin).likelihood + margin
-        if noisy.likelihood > to_beat or (k <= _FEW and not posterior.is_precise):
-            noisy = search(samples, noisy, is_agreed or have_met, to_beat)
-        return noisy if noisy.likelihood > to_beat else None, clean
+    def noisy_from(W: Array) -> Climb[Noisy]:
+        return climb_from(samples, posterior, with_noise(W, samples, posterior.probe)).run(2)
+
+    clean = most_likely(*(_SHARP.climb(samples, Z, W) for W in starts))
+    first, *others = (np.linalg.inv(W[:, :k]) for W in starts)
+    is_agreed = any(samples.are_alike(first, A) for A in others)
+    rivals = [noisy_from(W) for W in ([clean.at.W] if is_agreed else starts)]
+    noisy = most_likely(*rivals)
+    # Where k channels hold k sources, nothing but the sources' own laws shows noise.
+    margin = k * (_NOISE_EARNS + 1 / Z.shape[1] if samples.floor is None else -_NOISE_OWED)
+    for _ in range(_MOST_ROUNDS):
+        clean.run(RACE_STEPS // 3, noisy.likelihood - margin)
+        if laws_of(clean.at).finest.min() < _SINGLE_RESOLVES and not posterior.is_precise:
+            posterior = Posterior(Z := samples.draw(racing_count(k), True), samples.context.pool)
+            for blur in _NARROWING:
+                clean = Laws(blur).climb(samples, Z, clean.at.W).run(RACE_STEPS // 3)
+        elif clean.gain < SHARPENING * k or clean.likelihood < noisy.likelihood:
+            break
+    if clean.likelihood > noisy.likelihood:
+        rivals.append(noisy_from(clean.at.W))
+    noisy, have_met = race(rivals, samples, clean.likelihood + margin)
+    to_beat = clean.run(to_beat=noisy.likelihood - margin).likelihood + margin
+    is_few = k <= FEW_DIRECTIONS and not posterior.is_precise
+    if noisy.likelihood > to_beat or is_few:
+        noisy = search(samples, noisy, is_agreed or have_met, to_beat)
+    rows = unit_rows(np.linalg.pinv(noisy.at.estimate.A))
+    if np.abs(np.triu(rows @ adjoint(rows), 1)).max() > _COPIES:
+        to_beat += _COPIES_OWE * k
+    A = noisy.at.estimate.A if noisy.likelihood > to_beat else np.linalg.inv(clean.at.W[:, :k])
+    if is_few and (lined := on_lines(noisy.at, A, samples)):
+        return lined, clean
+    return noisy if noisy.likelihood > to_beat else None, clean
 
 
 def resumed(samples: Samples, start: Model) -> Climb[Noisy]:

@@ -54,6 +54,12 @@ class Samples:
 
     def draw(self, count: int, precise: bool = False) -> Array:
         """About `count` white samples from all over X, in single precision unless `precise`."""
+        Z = self._draw(count, precise)
+        # Samples that are exactly 0 say nothing of A, yet would make a sharp law endlessly likely.
+        is_heard = Z.any(axis=0)
+        return Z if is_heard.all() or is_heard.sum() <= 2 * self.k else Z[:, is_heard].copy("C")
+
+    def _draw(self, count: int, precise: bool) -> Array:
         if self.n < 1.5 * count:
             return self.white(np.arange(self.n), precise)
         Z = self.white(chosen := one_from_each(count, self.n, self.context.rng), precise)

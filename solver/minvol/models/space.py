@@ -9,6 +9,7 @@ from minvol.arrays import Array
 from minvol.inference.estimate import Estimate, Noise
 from minvol.kernels.linalg import adjoint, row_norms
 from minvol.model import Model
+from minvol.prepare.rank import duplicates
 from minvol.prepare.whitening import Whitening
 
 
@@ -20,12 +21,21 @@ class Space:
     dewhitener: Array  # (d, r)
     origin: Array
     spread: Array  # of each channel; noise is measured against it
-    live: Array  # the channels that are not flat
+    live: Array  # the channels that are neither flat nor copies
+    copies: tuple[tuple[int, int], ...] = ()  # of channels, whose noise they share
 
     @classmethod
     def of(cls, white: Whitening) -> Self:
-        channels = white.channels
-        return cls(white.whitener, white.dewhitener, white.origin, channels.spread, ~channels.flat)
+        channels, whitener, live = white.channels, white.whitener.copy(), ~white.channels.flat
+        copies, spread = (
+            duplicates(channels) if white.full_rank < live.sum() else [],
+            channels.spread,
+        )
+        for copy, original in copies:
+            phase = np.vdot(channels.factor[original], channels.factor[copy])
+            whitener[:, original] += whitener[:, copy] * (phase * spread[copy] / spread[original])
+            whitener[:, copy], live[copy] = 0, False
+        return cls(whitener, white.dewhitener, white.origin, spread, live, tuple(copies))
 
     @property
     def loadings(self) -> Array:
@@ -66,6 +76,8 @@ class Space:
         r, noise = len(at.A), np.zeros(len(self.origin))
         if at.noise:
             noise[self.live] = np.sqrt(at.noise.variances) * self.spread[self.live]
+        for copy, original in self.copies:
+            noise[copy] = noise[original] * (self.spread[copy] / self.spread[original])
         return Model(
             A=self.dictionary(at),
             W=np.linalg.pinv(at.A) @ self.whitener[:r] if at.k <= r else None,

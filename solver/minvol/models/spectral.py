@@ -37,7 +37,7 @@ class Spectral:
     # of many others, and without this its faintest cells would decide where it lies.
     blur: float = 0.1
     freedom: float = 1e4  # of Student's t, by which each tile of cells may depart from its variance
-    emphasis: float = 0.5  # a frequency counts as this power of its strength in the recording
+    emphasis: float = 0.25  # a frequency counts as this power of its strength in the recording
 
     def search(self, samples: Samples, start: Model | None) -> Fit:
         if start is not None:
@@ -57,12 +57,12 @@ class Spectral:
         weighted = (cells * np.sqrt(counts, dtype=np.float32)[:, None, None]).reshape(len(W), -1)
         metric = weighted @ adjoint(weighted) / weighted.shape[1] + 1e-7 * np.eye(len(W))
         view = View(cells.reshape(len(W), -1), samples.context.pool, count, metric)
-        density = _Variances(self, counts.astype(np.float32), cells.shape[1:])
+        density = Variances(self, counts.astype(np.float32), cells.shape[1:])
         return fit_of(samples, unmixing(samples, view, W, density).run(MOST_STEPS).at)
 
 
 @dataclass(frozen=True, eq=False)
-class _Variances:
+class Variances:
     """A `Density`. The variance of cell (f, t) is spectra[f] @ envelopes[:, t]."""
 
     tuning: Spectral

@@ -53,7 +53,7 @@ class View:
 class Unmixing:
     """A `Point`. `density` is one for all the sources, or those that an earlier point fitted."""
 
-    settled = (0.003, 3)
+    settled = (0.005, 3)
 
     def __init__(
         self,

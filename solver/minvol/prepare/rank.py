@@ -54,12 +54,12 @@ def channel_notes(channels: ChannelStats, rank: int) -> list[str]:
     copies = [
         f"Channel {channels.label(copy)} duplicates channel {channels.label(original)}, "
         "up to its units."
-        for copy, original in (_duplicates(channels) if rank < np.sum(~channels.flat) else [])
+        for copy, original in (duplicates(channels) if rank < np.sum(~channels.flat) else [])
     ]
     return _first_of(flat, "flat") + _first_of(copies, "duplicates")
 
 
-def _duplicates(channels: ChannelStats) -> list[tuple[int, int]]:
+def duplicates(channels: ChannelStats) -> list[tuple[int, int]]:
     """Each channel that is proportional to an earlier one, with the first of those."""
     live, pairs = np.flatnonzero(~channels.flat), []
     # Copies have the same projection, so sorting by it spares comparing every pair.

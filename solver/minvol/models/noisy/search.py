@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from minvol.arrays import Array
 from minvol.inference.estimate import Estimate
 from minvol.models.climb import Climb, most_likely
 from minvol.models.noisy.annealing import annealed
-from minvol.models.noisy.lines import FEW_DIRECTIONS, Directions, Lines
+from minvol.models.noisy.lines import Directions, Lines
 from minvol.models.noisy.point import Noisy, climb_from, with_noise
 from minvol.models.noisy.shear import unsheared
 from minvol.models.samples import Samples
@@ -37,8 +38,7 @@ def search(samples: Samples, best: Climb[Noisy], is_agreed: bool, to_beat: float
     def climb(at: Estimate) -> Climb[Noisy]:
         return climb_from(samples, posterior, at).run(to_beat=best.likelihood)
 
-    best = unsheared(best, climb, samples)
-    return on_lines(best, samples) if best.at.k <= FEW_DIRECTIONS else best
+    return unsheared(best, climb, samples)
 
 
 def race(climbs: list[Climb[Noisy]], samples: Samples, to_beat: float) -> tuple[Climb[Noisy], bool]:
@@ -79,15 +79,15 @@ def _doubts(at: Noisy) -> tuple[bool, bool]:
     return share > _HIDES_A_SOURCE, negentropy.min() < _ALL_FOUND * np.median(negentropy)
 
 
-def on_lines(best: Climb[Noisy], samples: Samples) -> Climb[Noisy]:
-    """A climb from the lines on which the loudest samples lie, if `best` has missed one of them.
+def on_lines(at: Noisy, A: Array, samples: Samples) -> Climb[Noisy] | None:
+    """A climb from the lines on which the loudest samples lie, if the atoms A miss one of them.
 
     In a few directions the posterior underrates atoms that are nearly parallel. It may prefer one
     atom for two of them, and another for the noise that whitening has stretched between them.
     """
-    at, A, posterior = best.at, best.at.estimate.A, best.at.posterior
+    A, posterior = np.pad(A, ((0, len(at.estimate.A) - len(A)), (0, 0))), at.posterior
     if not any(_doubts(at)) or at.laws.spike.max() < _SPARSE or samples.context.halted:
-        return best
+        return None
     Z = posterior.Z - at.estimate.b[:, None]
     heights = np.vecdot(Z.T, np.linalg.solve(at.noise.covariance, Z).T).real
     active = min(at.k * (1 - at.laws.spike.max()), np.mean(heights > _ABOVE_NOISE * len(Z)))
@@ -95,10 +95,9 @@ def on_lines(best: Climb[Noisy], samples: Samples) -> Climb[Noisy]:
     seen = Directions.of(Z[:, np.argsort(-heights)[:count]])
     lines = Lines.strongest(seen, at.k, samples.context)
     if not lines.prefer(lines.atoms, A, seen) or not lines.are_clear(seen):
-        return best
+        return None
     rival = climb_from(samples, posterior, replace(at.estimate, A=lines.sized(Z), laws=None)).run()
     found = rival.at.estimate.A
     is_underrated = _doubts(rival.at)[0] and rival.at.laws.spike.min() > _SPARSE
-    if is_underrated and not samples.are_alike(found, A) and lines.prefer(found, A, seen):
-        return rival
-    return most_likely(best, rival)
+    is_underrated &= not samples.are_alike(found, A) and lines.prefer(found, A, seen)
+    return rival if is_underrated or rival.likelihood > at.likelihood else None
