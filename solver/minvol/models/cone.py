@@ -17,6 +17,7 @@ from minvol.arrays import Array
 from minvol.models.unmixing import Scored, Unmixing
 
 MOST_ENTRIES = 1 << 17  # of Z. `Unmixing` then scores all the rows at once, as `OneSided` needs
+REACHED = 0.75  # a `reach_of` from which points truly come up to the faces
 # Widths, in units of a source's mean. The faces are sharpened in these steps, down to the noise.
 _BLURS = (0.2, 0.1, 0.05, 0.025, 0.012, 0.005, 0.002)
 _WIDEST = 0.4
@@ -162,9 +163,13 @@ class Cone:
 
     @cached_property
     def reach(self) -> float:
-        """The points near the emptiest face, over those that an even spread would put there."""
-        k = len(self.shares)
-        return float(np.mean(self.shares < 0.2 / k, axis=1).min() / (1 - (1 - 0.2 / k) ** (k - 1)))
+        return reach_of(self.shares)
+
+
+def reach_of(shares: Array) -> float:
+    """The points near the emptiest face, over those that an even spread would put there."""
+    k = len(shares)
+    return float(np.mean(shares < 0.2 / k, axis=1).min() / (1 - (1 - 0.2 / k) ** (k - 1)))
 
 
 def distinct(Z: Array) -> float:

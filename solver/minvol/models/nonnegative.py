@@ -14,7 +14,7 @@ from minvol.kernels.linalg import log_volume
 from minvol.model import Model
 from minvol.models.base import Fit
 from minvol.models.climb import Climb
-from minvol.models.cone import MOST_ENTRIES, Cone, OneSided, Points, distinct
+from minvol.models.cone import MOST_ENTRIES, REACHED, Cone, OneSided, Points, distinct
 from minvol.models.samples import HELD_ENTRIES, Samples
 from minvol.models.unmixing import Unmixing, View
 from minvol.prepare.columns import Columns
@@ -23,7 +23,6 @@ from minvol.prepare.signs import reaches_zero
 from minvol.progress import Criterion
 from minvol.runtime.context import Context
 
-REACHED = 0.75  # of an even spread's points, near a face that the points truly come up to
 _ON_FACES = 0.08  # a share of zeros that no smooth or random spread of points was seen to give
 _MANY_MORE = 10  # times as many channels as samples, as where the channels are genes
 # These part simulated amounts from sources on an offset. Pairs: square data, then tall.
@@ -51,7 +50,7 @@ class Nonnegative:
             side = other if other.cone.zeros > _ON_FACES else side
         A, at = side.atoms(side.cone.at.W), side.cone.at
         noise = _left_over(X, A)
-        atoms = np.maximum(A, 0) + 1e-12 * np.abs(A).max(axis=0) * (A.max(axis=0) <= 0)
+        atoms = np.maximum(A, 1e-12 * np.abs(A).max(axis=0))
         weights = 1 / (noise + 0.5 * np.median(noise) + 1e-9)
         W = np.linalg.pinv(atoms * weights[:, None]) * weights
         model = Model(
