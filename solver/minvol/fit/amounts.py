@@ -57,7 +57,7 @@ def fit_amounts(problem: Problem, k: int, context: Context) -> tuple[Fit, Whiten
     init = None if options.init is None or options.atoms != white.k else options.init
     with suppress(np.linalg.LinAlgError), context.on_trial():
         start = None if init is None else Model(A=np.real(init), W=None, b=white.origin)
-        fit = Nonnegative().search(samples, start)
+        fit = Nonnegative(problem.is_rank_open).search(samples, start)
         return (fit, white) if is_asked or fit.is_decisive else None
     if is_asked:
         raise InputError(f"X's clear samples span fewer than {k} directions. Lower rank.", "rank")

@@ -23,6 +23,7 @@ _BLURS = (0.2, 0.1, 0.05, 0.025, 0.012, 0.005, 0.002)
 _WIDEST = 0.4
 _LOGISTIC = 0.55  # the width of the logistic law that has a standard deviation of 1
 _DIMMEST = 8  # times its noise. A point under this has no direction to speak of
+_ENOUGH = 2000  # points, to tell each row's noise by
 _PRIOR = 5  # channels' worth of belief that a point's noise is the usual
 
 
@@ -80,13 +81,16 @@ class Points:
     def of(cls, X: Array, k: int) -> Self:
         (d, n), levels = X.shape, np.abs(X).mean(axis=1, keepdims=True)
         scales = np.sqrt(levels + 0.05 * levels.mean())  # as for counts (Keenan and Kotula, 2004)
-        X = X / scales
-        weights = 1 / misfits(X, U := strongest(X, k)[0])
+        step = n // max(_ENOUGH, 50 * k) + 1
+        some = X[:, ::step] / scales
+        U = strongest(some, k)[0]
+        weights = 1 / misfits(X := X / scales, U)
         if is_known := min(d, n) > k:
-            left = ((X - U @ (U.T @ X)) ** 2 @ weights**2)[:, None] + 1e-6
+            left = ((some - U @ (U.T @ some)) ** 2 @ weights[::step] ** 2)[:, None] + 1e-6
             left /= np.maximum(1 - (U**2).sum(axis=1, keepdims=True), 0.1)
             left = np.sqrt(left / np.median(left) + 0.3 + _PRIOR / (d - k))
-            X, scales = X / left, scales * left
+            X /= left
+            scales *= left
         U, powers = strongest(X * weights, k)
         Y = U.T @ X
         sizes = (middle := Y @ weights) @ Y / np.linalg.norm(middle)
@@ -155,11 +159,14 @@ class Cone:
         return np.asarray(Y / np.abs(Y).sum(axis=0))
 
     @cached_property
+    def on_faces(self) -> Array:
+        """The share of the points on each face, rising."""
+        return np.sort(self.law.shares_of_zeros((self.at.W @ self.points.Z).astype(np.float32)))
+
+    @property
     def zeros(self) -> float:
-        """The share of the points on the emptiest face, less the k - 1 that any fit has."""
-        Z = self.points.Z
-        on_faces = self.law.shares_of_zeros((self.at.W @ Z).astype(np.float32))
-        return float(on_faces.min() - (len(Z) - 1) / distinct(Z))
+        """The least of those, less the k - 1 points that any fitted face has."""
+        return float(self.on_faces[0] - (len(self.on_faces) - 1) / distinct(self.points.Z))
 
     @cached_property
     def reach(self) -> float:

@@ -14,7 +14,7 @@ from minvol.kernels.linalg import log_volume
 from minvol.model import Model
 from minvol.models.base import Fit
 from minvol.models.climb import Climb
-from minvol.models.cone import MOST_ENTRIES, REACHED, Cone, OneSided, Points, distinct
+from minvol.models.cone import MOST_ENTRIES, REACHED, Cone, OneSided, Points, distinct, strongest
 from minvol.models.samples import HELD_ENTRIES, Samples
 from minvol.models.unmixing import Unmixing, View
 from minvol.prepare.columns import Columns
@@ -36,6 +36,8 @@ _NEAR_ZERO = 0.6  # standard deviations
 class Nonnegative:
     criterion: ClassVar[Criterion] = Criterion.NONNEGATIVE
     description: ClassVar[str] = "non-negative amounts of non-negative atoms"
+
+    is_counted: bool = False  # k came from the covariance, where a baseline counts as a source
 
     def search(self, samples: Samples, start: Model | None) -> Fit:
         """It begins at the purest samples, and at `start` if that proves more likely."""
@@ -61,7 +63,8 @@ class Nonnegative:
             steps = at.W @ at.errors(count, rng)
             return np.asarray(model.A @ (steps.mT if side.by_channels else steps))
 
-        return Fit(model, errors, side.is_borne_out() and not _is_signed(X, A, noise))
+        is_other = _is_signed(X, A, noise) or _has_baseline(X, side.cone.on_faces, self.is_counted)
+        return Fit(model, errors, side.is_borne_out() and not is_other)
 
     def refine(self, samples: Samples, start: Model) -> Fit:
         """Afresh, since that is cheap, and shows whether the start mattered."""
@@ -136,6 +139,17 @@ def _left_over(X: Array, A: Array) -> Array:
     spare = 1 - (Q**2).sum(axis=1)
     left = ((X - Q @ (Q.T @ X)) ** 2).mean(axis=1)
     return np.asarray(np.sqrt(left * (spare > 1e-6) / np.maximum(spare, 0.05)))
+
+
+def _has_baseline(X: Array, zeros: Array, is_counted: bool) -> bool:
+    """Whether a constant lies under the sources: as one more direction, or as an atom never 0."""
+    k, some = len(zeros), X[:, :: X.shape[1] // 2000 + 1]
+    if len(X) <= k or some.shape[1] <= 2 * k:
+        return False
+    plain, centred = (strongest(Y, k)[1] for Y in (some, some - some.mean(axis=1, keepdims=True)))
+    left = plain[k:].sum() - 1e-12 * plain[0]
+    is_constant = is_counted and centred[k - 1 :].sum() < 2 * left and zeros[1] > 2 * _ON_FACES
+    return bool(centred[k:].sum() < left / 4 or (is_constant and zeros[0] < zeros[1] / 2))
 
 
 def _is_signed(X: Array, A: Array, noise: Array) -> bool:
