@@ -1,46 +1,40 @@
 """Whether the slowest part of a recording is drift, which no source model should have to fit."""
 
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 
-from minvol.errors import InputError
-from minvol.exact.problem import Problem
 from minvol.fit.halves import Halves
-from minvol.fit.problem import samples_of
-from minvol.kernels.linalg import adjoint
+from minvol.kernels.linalg import adjoint, squared
 from minvol.models.laws import Laws
 from minvol.models.samples import Samples
+from minvol.prepare.columns import ArrayColumns
 from minvol.prepare.highpass import Highpassed
 
 _CYCLES = 100  # what is slower than so many in a recording has too few to be told apart
 _CUTOFFS = (1e-3, 5e-3)  # cycles a sample
 _BLOCKS, _PER_BLOCK = 100, 32
-_SLOW = 0.2  # of the variance in some direction
-_SEPARATED = 0.03  # a leak
+_SLOW = 0.06  # of the variance in some direction; twice that if X may not be a recording at all
+_EXCERPT = 10_000  # samples
+_WHITE, _GAUSSIAN = 0.3, 0.04  # a correlation of neighbours; a departure of the mean modulus
+_SEPARATED = 0.2  # a leak
 
 
-def drift_cutoff(problem: Problem, samples: Samples) -> float | None:
+def drift_cutoff(samples: Samples, rate: float | None) -> float | None:
     """The high-pass, in cycles a sample, that takes the drift out. It is 1 Hz where that can be.
 
-    Slow sources are no drift: the first and the second half of the recording agree on them.
+    A slow source is no drift. The filter would leave only noise in its place, and the first and
+    the second half of the recording agree on it.
     """
-    rate, n, context = problem.options.rate, samples.n, samples.context
-    is_in_hertz = rate is not None and 100 <= rate <= n / 10
-    cutoff = 1 / rate if rate and is_in_hertz else float(np.clip(_CYCLES / n, *_CUTOFFS))
-    if (
-        n * cutoff < 4 * (len(samples.breaks) + 1)
-        or _slow_share(samples, round(1 / cutoff)) < _SLOW
-    ):
+    n, cutoff = samples.n, float(np.clip(_CYCLES / samples.n, *_CUTOFFS))
+    cutoff = 1 / rate if rate and 100 <= rate <= n / 10 else cutoff
+    if n * cutoff < 4 * (len(samples.breaks) + 1) or _slow_share(
+        samples, round(1 / cutoff)
+    ) < _SLOW * (1 if rate else 2):
         return None
-    with suppress(InputError, np.linalg.LinAlgError), context.on_trial():
-        if (leak := Halves.of(samples, 2).trial(Laws()).leak) < _SEPARATED:
-            copy = Highpassed(samples.X, cutoff, samples.breaks, context.pool.pulse)
-            rest = Problem.of(copy, problem.options, context.pool)
-            steady = replace(samples_of(rest, rest.whitenings[0], context), breaks=samples.breaks)
-            if leak < Halves.of(steady, 2).trial(Laws()).leak:
-                return None
+    with suppress(np.linalg.LinAlgError), samples.context.on_trial():
+        if _leaves_mere_noise(samples, cutoff):
+            return None if Halves.of(samples, 2).trial(Laws()).leaks.max() < _SEPARATED else cutoff
     return cutoff
 
 
@@ -50,5 +44,22 @@ def _slow_share(samples: Samples, length: int) -> float:
     places = np.unique(np.linspace(0, length - 1, _PER_BLOCK * (1 + samples.k // 16), dtype=int))
     Z = samples.white((starts[:, None] + places).ravel()).reshape(-1, len(starts), len(places))
     means = Z.mean(axis=2) - Z.mean(axis=(1, 2))[:, None]
-    chance = (1 + np.sqrt(len(Z) / len(starts))) ** 2 / len(places)
-    return float(np.linalg.eigvalsh(means @ adjoint(means) / len(starts))[-1] - chance)
+    chance, lasting = (
+        (1 + np.sqrt(len(Z) / len(starts))) ** 2 / len(places),
+        means[:, 1:] @ adjoint(means[:, :-1]),
+    )
+    # What lasts from one block to the next is surely drift. What does not may be a long event.
+    both = (means @ adjoint(means) + 1.5 * (lasting + adjoint(lasting))) / 4
+    return float(np.linalg.eigvalsh(both / len(starts))[-1] - chance / 2)
+
+
+def _leaves_mere_noise(samples: Samples, cutoff: float) -> bool:
+    """Whether the direction from which the filter takes most is then white and Gaussian."""
+    m = min(samples.n, _EXCERPT)
+    Z = ArrayColumns(samples.white(np.arange(m), precise=True)[: samples.k])
+    copy = Highpassed(Z, cutoff, samples.breaks[samples.breaks < m], samples.context.pool.pulse)
+    middle = copy.read(slice(m // 4, m - m // 4))  # the filter rings at the ends
+    left = np.linalg.eigh(middle @ adjoint(middle))[1][:, 0].conj() @ middle
+    power, usual = squared(left).mean(), np.pi / 4 if left.dtype.kind == "c" else 2 / np.pi
+    is_white = abs(np.vdot(left[1:], left[:-1])) < _WHITE * power * len(left)
+    return bool(is_white and abs(np.abs(left).mean() ** 2 - usual * power) < _GAUSSIAN * power)

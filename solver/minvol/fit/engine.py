@@ -24,6 +24,7 @@ from minvol.options import Method
 
 SHARP_SPECTRAL = Spectral(blur=1e-7, freedom=2.0)
 _RESOLVED = 0.03  # a leak. Above it a smooth model's blur is not what limits the answer
+_TIED = 1.4  # a ratio of leaks that chance alone gives
 _SHARPER = 10  # times better agreement, which a sharp model without noise owes on a recording
 _FEWEST_PER_SOURCE = 10  # samples, for halves to say anything
 
@@ -69,7 +70,8 @@ def choose(samples: Samples, method: Method, start: Model | None, init: Model | 
     if not trials:
         source = next(iter(families[0].ladder(samples)))
         return first or Choice(source, source.search(samples, start), "the samples are few")
-    best = min(trials, key=lambda trial: trial.leak)
+    least = min(trial.leak for trial in trials)
+    best = next(trial for trial in trials if trial.leak <= _TIED * least)  # the plainest
     source, why = best.source, "two halves of the data agreed best on that"
     if first and source == first.source:
         return Choice(source, first.fit, why, best)

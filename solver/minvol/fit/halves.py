@@ -57,5 +57,5 @@ class Trial:
 
     @property
     def leak(self) -> float:
-        """The geometric mean, in which sources that no model can find do not drown the others."""
-        return float(np.exp(np.log(self.leaks).mean()))
+        """The geometric mean of the odds, in which hopeless sources do not drown the others."""
+        return float(np.exp(np.log(self.leaks / (1.01 - self.leaks)).mean()))

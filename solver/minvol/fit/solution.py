@@ -68,7 +68,7 @@ def solve_for(
         return _as_amounts(*amounts, problem, fitted, context)
     samples = _samples(problem, iterate, fitted, context)
     is_recording = not iterate.exact_rows and not fitted.frame and samples.is_ordered
-    if is_recording and not fitted.cutoff and (cutoff := drift_cutoff(problem, samples)):
+    if is_recording and not fitted.cutoff and (cutoff := drift_cutoff(samples, options.rate)):
         return solve_for(X, options, names, context, cutoff)
     if problem.is_rank_open and not iterate.exact_rows:
         for k, floor in rank.proposed_ranks(problem, count_sparse_rows(problem, iterate, context)):

@@ -21,6 +21,7 @@ from minvol.screening.screening import Fault
 
 _RUN_MARGIN = 3  # times the longest run that chance would give: slow signals linger at their peaks
 _LONGEST_CHANCE_RUN = 2048  # a channel that may hold for longer is made of steps by nature
+_MANY = 16  # channels
 _MOST_PAUSES = 4  # if all the channels pause more often than this, the sources are at rest
 _LULL = 0.25  # of the usual distance between two samples
 _COARSE = 0.01  # a channel that repeats this often is rounded to steps as large as its moves
@@ -118,7 +119,9 @@ def _stuck(X: Columns, tally: _Tally, chance: Array, pool: BlockPool) -> Iterato
     is_stepped = tally.holds > 2 * np.bincount(runs[:, 0], minlength=len(chance)) + 2
     runs = runs[~(is_stepped[runs[:, 0]] & _in_a_lull(X, runs[:, 1:3]))]
     alone, together = runs[runs[:, 3] == 1], runs[runs[:, 3] == 0]
-    for channel in np.unique(alone[:, 0] % d).tolist():
+    stuck = np.unique(alone[:, 0] % d).tolist()
+    # Where each of many channels holds at times, as in a table of genes, that is their nature.
+    for channel in stuck if len(stuck) < max(d, _MANY) else ():
         yield Fault("stuck", samples_in(alone[alone[:, 0] % d == channel, 1:3]), (channel,))
     if len(together) and may_freeze:
         yield Fault("frozen", samples_in(together[:, 1:3]))
