@@ -64,6 +64,14 @@ def check_sounds(printed, folder):
     assert singular_values[2] < 1e-3 * singular_values[1]
 
 
+def check_image(printed, folder):
+    assert "nonnegative (24, 3) (60, 80, 3)" in printed
+    maps, (y, x) = np.load(folder / "maps.npy"), np.ogrid[:60, :80]
+    stripes = np.sin(x / 6 + y / 9).clip(0).ravel()
+    assert maps.min() == 0
+    assert np.corrcoef(stripes, maps.reshape(-1, 3).T)[0, 1:].max() > 0.99
+
+
 def check_picture(printed, folder):
     noisy, denoised = map(float, re.findall(r"([\d.]+) dB", printed))
     assert denoised > noisy + 5
@@ -87,6 +95,7 @@ CHECKS = {
     "docs/how-to/many-recordings.md": check_many_recordings,
     "docs/how-to/separate-sounds.md": check_sounds,
     "docs/how-to/denoise-a-picture.md": check_picture,
+    "docs/how-to/unmix-an-image.md": check_image,
     "README.md": check_readme,
     "docs/reference/command.md": check_command,
     "docs/how-to/other-languages.md": check_other_languages,

@@ -122,9 +122,9 @@ class _Side:
             return True
         is_dark = reaches_zero(self.X.T if self.by_channels else self.X, _NEAR_ZERO)
         centred = cone.shares - cone.shares.mean(axis=1, keepdims=True)
-        is_skewed = np.all((centred**3).mean(axis=1) > _SKEWED * centred.std(axis=1) ** 3)
+        is_skewed = bool(np.all((centred**3).mean(axis=1) > _SKEWED * centred.std(axis=1) ** 3))
         if len(centred) == 2:  # two shares mirror each other, so only a clean line speaks for them
-            is_skewed = is_dark or (is_tall and width < _CLEAN)
+            is_skewed = is_dark or bool(is_tall and width < _CLEAN)
         return bool(is_skewed and (is_dark or cone.reach - 4 * width > _FILLED[is_tall]))
 
 
