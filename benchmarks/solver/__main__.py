@@ -7,14 +7,25 @@ from pathlib import Path
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import minvol
-from benchmarks.solver import many, memory, noise, overcomplete, recovery, scale, speed
+from benchmarks.solver import (
+    default_call,
+    many,
+    memory,
+    noise,
+    overcomplete,
+    recovery,
+    scale,
+    speed,
+)
 
 TABLES = {
     table.__name__: table
     for table in (
         noise.peers,
         noise.oracle,
-        noise.picard,
+        default_call.default,
+        default_call.large,
+        default_call.threads,
         speed.exact,
         speed.long,
         many.many,

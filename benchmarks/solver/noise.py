@@ -1,6 +1,5 @@
 """Noisy data beside FastICA, extended Picard and the oracle that knows S."""
 
-import warnings
 from argparse import Namespace
 from dataclasses import replace
 from functools import partial
@@ -8,9 +7,8 @@ from functools import partial
 import numpy as np
 
 import minvol
-from benchmarks.recordings import eeg_run, information_reduction
-from benchmarks.solver.speed import fastica
-from benchmarks.solver.table import header, race, row
+from benchmarks.solver.table import header, row
+from benchmarks.tools import Tool, fastica, picard
 from tests.support.scores import separation_db
 
 solve = partial(minvol.factorize, diagnostics="none")
@@ -36,7 +34,7 @@ def peers(args: Namespace) -> None:
         errors = []
         for seed in range(args.seed, args.seed + _SEEDS):
             sim = _simulate(seed, **arguments)
-            found = solve(sim.X).A, *(np.linalg.inv(peer(sim.X)) for peer in (fastica, _picard))
+            found = solve(sim.X).A, *(Tool("", peer)(sim.X).A for peer in (fastica, picard))
             errors.append([*(minvol.recovery_error(sim.A, A) for A in found), sim.oracle_error])
         ratios = [ours / min(ica, picard) for ours, ica, picard, _ in errors]
         figures = *np.median(errors, axis=0), np.median(ratios), max(ratios)
@@ -65,35 +63,6 @@ def oracle(args: Namespace) -> None:
     print(f"\nFour QPSK sources at 30 dB, ten times: {median:.0f} dB apart, {least:.0f} at least.")
 
 
-def picard(args: Namespace) -> None:
-    header(
-        "Time beside extended Picard", "Work", "Ours, s", "Picard, s", "Ratio", "Ours", "Picard's"
-    )
-    sim = minvol.simulate(64, 20_000, snr_db=30, seed=args.seed)
-
-    def error(W):
-        return f"error {minvol.recovery_error(sim.A, np.linalg.inv(W)):.3f}"
-
-    _race("64 x 20,000 at 30 dB", sim.X, error)
-    if args.data is None:
-        print("\nThe EEG was left out: give --data FOLDER.")
-        return
-    runs = [eeg_run(args.data, number) for number in (3, 4)]
-    values, vectors = np.linalg.eigh(np.cov(runs[0]))
-    sphering = vectors / np.sqrt(values) @ vectors.T
-
-    def reductions(W):
-        gains = (information_reduction(W, X) - information_reduction(sphering, X) for X in runs)
-        return "{:.2f} and {:.2f} bits".format(*gains)
-
-    _race("EEG, 64 x 20,000", runs[0], reductions)
-
-
-def _race(work, X, score) -> None:
-    (fit, ours), (W, theirs) = race([partial(solve, X), partial(_picard, X)], 1)
-    row(work, f"{ours:.3g}", f"{theirs:.3g}", f"{ours / theirs:.2g}", score(fit.W), score(W))
-
-
 def _simulate(seed, **arguments) -> minvol.Simulation:
     arguments = {"k": 20, "n": 4000, "snr_db": 30, "seed": seed} | arguments
     sim = minvol.simulate(**arguments)
@@ -102,11 +71,3 @@ def _simulate(seed, **arguments) -> minvol.Simulation:
     levels = np.geomspace(1, 10, len(sim.X))[:, None]
     levels *= sim.X.std() * 10**-1.5 / np.sqrt(np.mean(levels**2))
     return replace(sim, X=sim.X + levels * np.random.default_rng(seed).normal(size=sim.X.shape))
-
-
-def _picard(X: np.ndarray) -> np.ndarray:
-    from picard import picard
-
-    with warnings.catch_warnings(action="ignore"):
-        whitener, W, _ = picard(X, ortho=False, extended=True, random_state=0)
-    return W @ whitener

@@ -78,7 +78,9 @@ def without_idle_atoms(model: Model, samples: Samples) -> Model | None:
     They stay unless the others stand above the noise in every direction of their span. Otherwise
     A is ill-conditioned, and an idle atom may only have failed to find its source.
     """
-    if not model.noise.any() or model.frame:
+    assert model.W is not None
+    shares = row_norms(model.W * model.noise) / row_norms(model.W @ samples.space.dewhitener)
+    if shares.max() < 0.5 or model.frame:  # of a source's amplitude
         return None
     at = resumed(samples, model).at
     used = (at.moments.negentropy > at.chance) | (at.laws.power > 2 * at.moments.tau)

@@ -17,7 +17,7 @@ from minvol.models.starts import fixed_point
 from minvol.models.unmixing import Scored, Unmixing, View
 from minvol.progress import Criterion
 
-FIRST_EM_STEPS, EM_STEPS = 40, 3
+FIRST_EM_STEPS, EM_STEPS = 12, 2
 _SAMPLES_PER_ATOM, _FEWEST_SAMPLES = 100, 5000  # with fewer, fitting chance favours a wrong start
 
 

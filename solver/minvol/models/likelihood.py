@@ -92,7 +92,7 @@ def _race(
     noisy, have_met = race(rivals, samples, clean.likelihood + margin)
     to_beat = clean.run(to_beat=noisy.likelihood - margin).likelihood + margin
     is_few = k <= FEW_DIRECTIONS and not posterior.is_precise
-    if noisy.likelihood > to_beat or is_few:
+    if noisy.likelihood > to_beat or is_few or not (is_agreed or have_met):
         noisy = search(samples, noisy, is_agreed or have_met, to_beat)
     rows = unit_rows(np.linalg.pinv(noisy.at.estimate.A))
     if np.abs(np.triu(rows @ adjoint(rows), 1)).max() > _COPIES:

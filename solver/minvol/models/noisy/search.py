@@ -17,6 +17,7 @@ from minvol.models.starts import fixed_point
 
 _HIDES_A_SOURCE = 0.05  # the share of noise in a direction from which ICA may miss a source
 _ALL_FOUND = 0.8  # of the median negentropy; an atom that had missed its source had at most 0.65
+_RESOLVED = 0.03  # the share of a source's power, as the posterior sees it, that may be noise
 _SPARSE = 0.5  # a share of zeros
 _LOADS = (0.25, 0.1, 0.35, 0.15)  # the share of active sources that each annealing assumes
 _ANNEALING_STEPS = 60
@@ -72,10 +73,11 @@ def _starts(samples: Samples, best: Noisy, is_agreed: bool) -> Iterator[Estimate
 
 def _doubts(at: Noisy) -> tuple[bool, bool]:
     """Whether the noise could hide a source, and whether some atom seems to have missed its own."""
-    share, negentropy = (
-        np.linalg.eigvalsh(at.noise.covariance[: at.k, : at.k])[-1],
-        at.moments.negentropy,
-    )
+    zeros, negentropy = at.laws.spike, at.moments.negentropy
+    is_resolved = np.all(at.moments.tau < _RESOLVED * at.laws.power)
+    if is_resolved and zeros.min() > max(_ALL_FOUND * zeros.max(), _SPARSE / 2):
+        return False, False  # a mixture of two sources would have fewer zeros than the others
+    share = np.linalg.eigvalsh(at.noise.covariance[: at.k, : at.k])[-1]
     return share > _HIDES_A_SOURCE, negentropy.min() < _ALL_FOUND * np.median(negentropy)
 
 
