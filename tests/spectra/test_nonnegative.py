@@ -81,6 +81,14 @@ def test_a_recording_on_an_offset_is_not_amounts(distribution, d):
     assert minvol.recovery_error(sim.A, fit.A) < 0.05
 
 
+def test_a_wrong_rank_or_several_runs_do_not_hide_that_they_are_amounts():
+    rng = np.random.default_rng(0)
+    A, S = bands(30, 3, rng, 0.1), shares(3, 600, rng, 0.5)
+    X = with_noise(A @ S, 35, rng)
+    assert {solve(X, rank=rank).criterion for rank in (2, 5)} == {"nonnegative"}
+    assert degrees(A, solve([X[:, S[0] > 0.4], X[:, S[0] <= 0.4]]).A) < 1
+
+
 def test_signed_atoms_of_amounts_keep_their_signs():
     rng = np.random.default_rng(0)
     A, S = rng.random((12, 3)), rng.exponential(size=(3, 1500)) * (rng.random((3, 1500)) < 0.4)

@@ -1,6 +1,7 @@
 """Whether X is non-negative amounts of non-negative atoms, of how many, and their fit."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -58,7 +59,13 @@ def fit_amounts(problem: Problem, k: int, context: Context) -> tuple[Fit, Whiten
     with suppress(np.linalg.LinAlgError), context.on_trial():
         start = None if init is None else Model(A=np.real(init), W=None, b=white.origin)
         fit = Nonnegative(problem.is_rank_open).search(samples, start)
-        return (fit, white) if is_asked or fit.is_decisive else None
+        if is_asked or fit.is_decisive:
+            return fit, white
+        # A rank that is too high or too low blurs the cone, so judge X at its own.
+        own = k if problem.is_rank_open or k == len(white.origin) else _rank(problem, context)
+        is_other = own != k and 2 * own < len(white.origin) and own <= _MOST_UNASKED
+        is_other = is_other and Nonnegative(True).search(replace(samples, k=own), None).is_decisive
+        return (fit, white) if is_other else None
     if is_asked:
         raise InputError(f"X's clear samples span fewer than {k} directions. Lower rank.", "rank")
     return None

@@ -22,7 +22,6 @@ from minvol.prepare.highpass import Highpassed
 from minvol.prepare.quiet_cells import at_the_floor, sensor_noise
 from minvol.prepare.ranges import samples_in
 from minvol.prepare.selection import Selection
-from minvol.prepare.signs import is_nonnegative, reaches_zero
 from minvol.prepare.stretches import Levelled, levelled
 from minvol.prepare.time_frequency import Spectra, sparsest_frame
 from minvol.prepare.validation import check_finite, check_rate
@@ -139,8 +138,6 @@ def _steady(kept: Selection, options: Options, cutoff: float | None, pool: Block
         return Highpassed(X, cutoff, breaks, pool.pulse)
     if not len(breaks) or options.offset == "none" or options.method in ("ladmm", "nonnegative"):
         return X
-    if is_nonnegative(probe := X.spaced()) and reaches_zero(probe, 0.6):
-        return X  # amounts, whose levels are their own
     rest = levelled(X, breaks, pool)
     return X if rest is None or _is_exact_as_it_is(rest, options, pool) else rest
 

@@ -29,6 +29,7 @@ from minvol.models.samples import Samples
 from minvol.models.spectral import frame_of
 from minvol.options import Options
 from minvol.prepare.columns import Columns
+from minvol.prepare.signs import is_nonnegative
 from minvol.prepare.whitening import Whitening, whitenings_to_try
 from minvol.prepare.zero_level import ZeroLevel
 from minvol.runtime.context import Context
@@ -56,6 +57,12 @@ def solve_for(
     if problem.is_wide or options.method == "ladmm":
         plan = (Overcomplete(),) if problem.is_wide else plans.LADMM
         return Solution(fitted, problem.zero, solve(plan, problem, context))
+    if fitted.cutoff == 0 and is_nonnegative(X.spaced()):  # amounts differ in level by nature
+        joined = preprocess(X, options.model_copy(update={"breaks": None}), names, context.pool)
+        whole = Problem.of(joined.informative, joined.options, context.pool, names)
+        count = None if joined.frame else count_amounts(whole, context)
+        if count and (amounts := fit_amounts(whole, count, context)):
+            return _as_amounts(*amounts, whole, joined, context)
     count = count_amounts(problem, context) if fitted.cutoff is None and not fitted.frame else None
     # Above a floor of noise nothing is exact, and a look among all the directions is slow.
     is_noisy = count and problem.is_rank_open and count < problem.whitenings[0].k - 2
