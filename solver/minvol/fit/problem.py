@@ -14,7 +14,7 @@ from minvol.runtime.context import Context
 def samples_of(problem: Problem, white: Whitening, context: Context) -> Samples:
     """With fewer sources than directions, the covariance gives their span and a first noise."""
     k = max(white.k, problem.options.atoms or 0) if problem.is_wide else white.k
-    if k >= white.full_rank:
+    if k >= white.full_rank or problem.options.method == "nonnegative":  # it finds its own noise
         return Samples(problem.X, Space.of(white), k, white.has_offset, context)
     full = whiten(problem.channels, Options(offset=problem.options.offset), white.has_offset)
     floor = Floor.of(Space.of(full)).under(k)
