@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 import minvol
 from benchmarks.population import trial
 from benchmarks.population.problems import KINDS
+from benchmarks.population.switches import SWITCHES, switched_off
 from benchmarks.verdicts import errors
 from benchmarks.verdicts.records import trials
 
@@ -18,6 +19,7 @@ parser.add_argument("--seed", type=int, default=2)
 parser.add_argument("--trials", type=int, default=300)
 parser.add_argument("--most-atoms", type=int, default=64)
 parser.add_argument("--options", type=json.loads, default={}, help="minvol's, as JSON")
+parser.add_argument("--off", nargs="*", choices=SWITCHES, help="a column without each; all if none")
 parser.add_argument("--no-peers", action="store_true", help="look only for crashes and verdicts")
 parser.add_argument("--cache", type=Path, help="a folder that keeps the peers' answers")
 parser.add_argument("--records", type=Path, help="a folder that keeps each trial, to resume from")
@@ -32,6 +34,10 @@ def run(index, seed):
 minvol.warm_up()
 with threadpool_limits(1):
     records = trials(args, args.kind, args.trials, run)
-trial.report({"minvol": records})
+    columns = {"minvol": records}
+    for name in () if args.off is None else args.off or SWITCHES:
+        with switched_off(name):
+            columns[f"No {name}"] = trials(args, f"{args.kind} without {name}", args.trials, run)
+trial.report(columns)
 if checked := [record for record in records if "rows" in record]:
     errors.report("problems' verdicts", checked)

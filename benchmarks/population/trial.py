@@ -64,10 +64,10 @@ def run(spec, sim, options, cache=None, with_peers=True):
 
 def report(columns):
     """`columns` maps a title to its records."""
-    header("The population", "Figure", *columns)
-    figures = [_figures(records) for records in columns.values()]
-    for title in figures[0]:
-        row(title, *(column[title] for column in figures))
+    figures = {title: _figures(records) for title, records in columns.items()}
+    header("The population", "Run", *next(iter(figures.values())))
+    for title, line in figures.items():
+        row(title, *line.values())
 
 
 def _figures(records):

@@ -17,7 +17,7 @@ _BLOCKS, _PER_BLOCK = 100, 32
 _SLOW = 0.06  # of the variance in some direction; twice that if X may not be a recording at all
 _EXCERPT = 10_000  # samples
 _WHITE, _GAUSSIAN = 0.3, 0.04  # a correlation of neighbours; a departure of the mean modulus
-_SEPARATED = 0.2  # a leak
+_SEPARATED = 0.1  # a leak
 
 
 def drift_cutoff(samples: Samples, rate: float | None) -> float | None:
@@ -34,7 +34,7 @@ def drift_cutoff(samples: Samples, rate: float | None) -> float | None:
         return None
     with suppress(np.linalg.LinAlgError), samples.context.on_trial():
         if _leaves_mere_noise(samples, cutoff):
-            return None if Halves.of(samples, 2).trial(Laws()).leaks.max() < _SEPARATED else cutoff
+            return None if Halves.of(samples, 2).trial(Laws()).leak < _SEPARATED else cutoff
     return cutoff
 
 

@@ -66,7 +66,9 @@ def choose(samples: Samples, method: Method, start: Model | None, init: Model | 
         if first.fit.is_decisive or not smoother or samples.context.halted:
             return first
     halves = Halves.of(samples)
-    trials = [trial for each in families for trial in _climb_ladder(each.ladder(samples), halves)]
+    trials = [
+        trial for each in families for trial in _climb_ladder(each.ladder(halves.parts[0]), halves)
+    ]
     if not trials:
         source = next(iter(families[0].ladder(samples)))
         return first or Choice(source, source.search(samples, start), "the samples are few")

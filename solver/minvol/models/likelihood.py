@@ -47,13 +47,7 @@ class Likelihood:
         starts = [np.linalg.inv(fixed_point(Z[:k], samples.context))]
         starts += [] if start is None else [white_unmixer(samples, start, samples.has_offset)]
         noisy, clean = _race(samples, Z, starts)
-        # Sharp laws gain over smooth ones by fitting chance too.
-        least = (noisy or clean).likelihood - k * (2 * k + 20) / Z.shape[1]
-        least -= 0 if noisy else _DECISIVE * k
-        is_decisive = (
-            clean.likelihood < least - _DECISIVE * k
-            or Laws().climb(samples, Z, starts[0]).run(to_beat=least).likelihood < least
-        )
+        is_decisive = _is_decisive(samples, Z, starts[0], noisy, clean)
         fit = finish(samples, noisy) if noisy else _SHARP.finish(samples, clean)
         return replace(fit, is_decisive=is_decisive)
 
@@ -61,6 +55,19 @@ class Likelihood:
         if not start.noise.any():
             return _SHARP.refine(samples, start)
         return finish(samples, resumed(samples, start))
+
+
+def _is_decisive(
+    samples: Samples, Z: Array, start: Array, noisy: Climb[Noisy] | None, clean: Climb[Unmixing]
+) -> bool:
+    """Whether sharp laws gain more over smooth ones than fitting chance would give them."""
+    k = samples.k
+    least = (
+        (noisy or clean).likelihood - k * (2 * k + 20) / Z.shape[1] - _DECISIVE * k * (not noisy)
+    )
+    if clean.likelihood < least - _DECISIVE * k:
+        return True
+    return bool(Laws().climb(samples, Z, start).run(to_beat=least).likelihood < least)
 
 
 def _race(

@@ -19,6 +19,7 @@ from minvol.models.base import Fit, fit_of, unmixing, white_unmixer
 from minvol.models.climb import MOST_STEPS
 from minvol.models.samples import HELD_ENTRIES, Samples
 from minvol.models.unmixing import Scored, View
+from minvol.prepare.ranges import samples_in
 from minvol.prepare.stretches import stretches
 from minvol.progress import Criterion
 
@@ -130,7 +131,7 @@ def _cells(samples: Samples) -> tuple[Array, int]:
         ]
     )
     starts = starts[:: -(-len(starts) * frame * samples.k // HELD_ENTRIES)]
-    numbers = np.unique(starts[:, None] + np.arange(frame))
+    numbers = samples_in(np.column_stack([starts, starts + frame]))
     Z = samples.white(numbers)[: samples.k]
     Z -= Z.mean(axis=1, keepdims=True)
     window = np.sin(np.pi * (np.arange(frame) + 0.5) / frame, dtype=np.float32) * (2 / frame) ** 0.5
