@@ -12,11 +12,9 @@ def warm_up() -> None:
         factorize(simulate(3, 40, p=1, field=field).X, max_iter=100)  # takes every other path
         noisy = simulate(3, 200, field=field, snr_db=20).X
         factorize(noisy).encode(noisy)
+        factorize(noisy, method="spectral", max_iter=1, diagnostics="none")
         factorize(simulate(3, 200, field=field, snr_db=140).X)  # in double precision
     factorize(simulate(3, 100).X, rate=100, highpass=1, max_iter=1, diagnostics="none")
-    for field in ("real", "complex"):
-        X = simulate(3, 300, field=field, snr_db=20).X
-        factorize(X, method="spectral", max_iter=1, diagnostics="none")
     mark_cached()
 
 

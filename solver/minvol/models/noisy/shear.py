@@ -10,7 +10,7 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.inference.estimate import Estimate
-from minvol.kernels.linalg import adjoint, squared
+from minvol.kernels.linalg import squared
 from minvol.models.climb import Climb, most_likely
 from minvol.models.noisy.lines import Directions, Lines
 from minvol.models.noisy.point import Noisy
