@@ -2,11 +2,15 @@
 
 from unittest.mock import patch
 
-from minvol.models.laws import Laws
-
 
 def _nothing(*arguments):
     return None
+
+
+def _smooth_laws():
+    from minvol.models.laws import Laws  # here, so that an earlier release can be measured too
+
+    return Laws()
 
 
 def _no_atoms(*arguments):
@@ -18,7 +22,7 @@ SWITCHES = {
     "exact search": ("exact.plans.SEARCH", ()),
     "polish": ("exact.plans.POLISH", ()),
     "smooth laws": ("models.likelihood._is_decisive", lambda *arguments: True),
-    "sharp laws": ("fit.engine.Likelihood", Laws),
+    "sharp laws": ("fit.engine.Likelihood", _smooth_laws),
     "copies": ("models.likelihood._COPIES_OWE", 0),
     "annealing": ("models.noisy.search._LOADS", ()),
     "kurtosis": ("models.noisy.search._by_kurtosis", _no_atoms),
