@@ -17,7 +17,7 @@ from minvol.errors import InputError
 from minvol.exact.iterate import Iterate
 from minvol.fit.factors import Factors, build_factors
 from minvol.fit.gains import shared_gains
-from minvol.fit.refit import Refitter
+from minvol.fit.refit import Refitter, is_crowded
 from minvol.fit.restore import factors_of_given
 from minvol.fit.solution import solve_for
 from minvol.model import Model
@@ -182,6 +182,7 @@ def _fit(
             estimator=Refitter(
                 model, choice.source if choice else None, has_offset, bool(factors.is_exact.any())
             ),
+            options=options,
             X=fitted.columns,
             S=factors.sources,
             waveforms=fitted.waveforms,
@@ -195,6 +196,8 @@ def _fit(
             has_offset=has_offset,
             precision=factors.precision,
             halves=choice.trial.fits if choice and choice.trial else None,
+            is_crowded=is_crowded(choice),
+            cutoff=fitted.cutoff,
             subgradients=factors.subgradients,
         )
         diagnostics = assess(solved, options.diagnostics, options.seed, context.diagnostics_scope())

@@ -37,7 +37,8 @@ def assess_as_answer(S, has_offset=False, precision=1e-12, level="standard", **c
     model = minvol.Model(A=np.eye(k, dtype=X.dtype), W=np.eye(k, dtype=X.dtype), b=np.zeros(k))
     solved = Solved(
         model=model,
-        estimator=Refitter(model, facts["criterion"], has_offset, bool((S == 0).any())),
+        estimator=Refitter(model, None, has_offset, bool((S == 0).any())),
+        options=minvol.Options(),
         X=X,
         S=X,
         waveforms=X,

@@ -208,7 +208,7 @@ def test_rows_of_a_dictionary_that_changes_are_not_trusted(field, precision):
     assert np.count_nonzero(S == 0, axis=1).min() > 120
     found = assess_as_answer(S, precision=precision)
     assert found.verdict == "unidentified"
-    assert "factorize the parts" in found.summary
+    assert "one side of the change" in found.summary
 
 
 @pytest.mark.parametrize("k", [2, 3, 8])

@@ -82,7 +82,7 @@ def test_a_stop_at_any_point_claims_nothing_false(p):
     assert (at_once.local.status, at_once.scattered.status) == ("unknown", "not_refuted")
 
 
-@pytest.mark.parametrize("after", [0, 3, 12])
+@pytest.mark.parametrize("after", [0, 3, 7])
 def test_stopped_checks_vouch_for_nothing(after):
     seen = []
 

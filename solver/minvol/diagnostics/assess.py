@@ -4,25 +4,24 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.diagnostics import summary
-from minvol.diagnostics.causes import condemned
+from minvol.diagnostics.causes import Cause, Kind
 from minvol.diagnostics.effort import AFTER_A_SOLVE, THOROUGH, Effort
 from minvol.diagnostics.exact.check import Exactness, check_exactness
 from minvol.diagnostics.numerics import lengths
 from minvol.diagnostics.report import Component, Diagnostics, Evidence, Verdict
 from minvol.diagnostics.scattered.check import check_scattered
+from minvol.diagnostics.scattered.cone import check_cone
 from minvol.diagnostics.sharp.check import measure_sharpness
 from minvol.diagnostics.solved import Solved
 from minvol.diagnostics.stable.check import Stability, check_stability
-from minvol.diagnostics.stable.replicates import unit_atoms
+from minvol.diagnostics.stable.reading import unit_atoms
 from minvol.diagnostics.totals import Totals, add_up
 from minvol.kernels.linalg import adjoint, squared
 from minvol.options import DiagnosticsLevel
+from minvol.prepare.sampling import in_stretches
 from minvol.progress import ProgressScope
 from minvol.scoring import RECOVERED_BELOW
 
-_LEAST_SAMPLES = 20_000  # the components are tested on this many, where there are more
-_SAMPLES_PER_ROW = 400
-_MOST_ENTRIES = 1 << 22  # of those samples of X
 _DISCRETE_DENSITY = 0.42  # the sum of two dense sources of random sign has at least 0.5
 _ROUNDING_BOUND = 5  # times the usual error that rounding leaves
 
@@ -36,10 +35,14 @@ def assess(
     totals = add_up(solved.S, progress.part(0, 0.1), solved.subgradients)
     exactness, stability = _test_sources(solved, totals, effort, rng, progress.part(0.1, 0.7))
     was_cut_short = progress.stopped
-    # The paper's conditions are about a square A. For a wide one they are stopped at once.
-    paper = progress.part(0.7, 1) if solved.model.W is not None else ProgressScope(lambda _: True)
+    # The paper's conditions are about a square A and the zeros of S, or else the volume's optimum.
+    is_relevant = totals.zeros.max() >= k or solved.criterion == "volume" or effort is THOROUGH
+    is_relevant &= solved.model.W is not None and solved.criterion != "nonnegative"
+    paper = progress.part(0.7, 1) if is_relevant else ProgressScope(lambda _: True)
     sharpness = measure_sharpness(totals, effort, paper.part(0, 0.7), as_solved=True)
     scattered = check_scattered(totals, sharpness, effort, rng, paper.part(0.7, 1))
+    if solved.criterion == "nonnegative":
+        scattered = check_cone(solved.S.spaced(5000), solved.model.A).scattered
     standings = _standings(solved, exactness, stability)
     components = [
         Component(
@@ -52,6 +55,7 @@ def assess(
             error=_figure(error),
             leak=_figure(leak),
             reason=reason,
+            quality=1.0 if exactness.pinned[j] and leak < 1 else stability.quality[j],
         )
         for j, (margin, (evidence, error, leak, reason)) in enumerate(
             zip(sharpness.margins(), standings, strict=True)
@@ -61,13 +65,17 @@ def assess(
     groups = [group for group in groups if group]
     verdict = _verdict(components)
     remarks = _remarks(solved, verdict, exactness, stability, was_cut_short)
+    advice = summary.suggest(verdict, stability.causes, solved.status, solved.options)
     atoms = unit_atoms(solved.model.A)
     spectrum = np.linalg.svd(atoms, compute_uv=False)
     return Diagnostics(
         verdict=verdict,
-        summary=summary.summarise(verdict, components, groups, remarks, solved.status),
+        summary=summary.summarise(
+            verdict, components, groups, remarks, bool(advice), solved.status
+        ),
         components=tuple(components),
         groups=tuple(map(tuple, groups)),
+        suggestions=tuple(advice),
         local=sharpness.report(),
         scattered=scattered,
         rank=k,
@@ -87,11 +95,11 @@ def _test_sources(
     progress: ProgressScope,
 ) -> tuple[Exactness, Stability]:
     (d, k), n = solved.model.A.shape, solved.S.shape[1]
-    most = min(effort.scale, 4) * max(_LEAST_SAMPLES, _SAMPLES_PER_ROW * k)
-    most = min(most, max(min(effort.scale, 2) * _MOST_ENTRIES // max(d, k), 8 * k, 1000))
+    most = len(in_stretches(n, max(d, k), k, 1, effort.scale))
     exactness, is_thorough = Exactness.none(k), effort is THOROUGH
     # For an easy problem a few samples are enough. Codes have zeros whatever the data is.
-    sizes = [most // 8, most] if n > most // 4 and not is_thorough else [most]
+    few = max(2500, 50 * k)
+    sizes = [few, most] if most > 2 * few and not is_thorough else [most]
     for size in sizes if solved.model.W is not None else ():
         exactness = check_exactness(solved, totals, size, rng, progress.part(0, 0.2))
         is_exact = exactness.pinned.all() and _is_accurate(solved, exactness)
@@ -101,7 +109,8 @@ def _test_sources(
     # Not where a source is dense, since mixtures of dense discrete sources reproduce as well.
     is_discrete = exactness.tied.any() and (exactness.tied | exactness.pinned).all()
     with_repeats = bool(is_discrete and n - totals.zeros.min() < _DISCRETE_DENSITY * n)
-    return exactness, check_stability(solved, most, with_repeats, rng, progress.part(0.2, 1))
+    part = progress.part(0.2, 1)
+    return exactness, check_stability(solved, effort.scale, with_repeats, rng, part)
 
 
 def _is_accurate(solved: Solved, exactness: Exactness) -> bool:
@@ -123,9 +132,9 @@ def _standings(
     for j, evidence in enumerate(stability.evidence):
         cause, error, leak = stability.blame.get(j), errors[j], stability.leaks[j]
         if exactness.confined[j]:
-            evidence, cause = Evidence.MISFIT, condemned("change", exactness.confined)
+            evidence, cause = Evidence.MISFIT, Cause(Kind.CHANGE, exactness.confined)
         elif exactness.pinned[j] and (
-            exactness.pinned.all() or not cause or cause.kind != "wiring"
+            exactness.pinned.all() or not cause or cause.kind != Kind.WIRING
         ):
             leak = max(_ROUNDING_BOUND * exactness.errors[j], 1e-12)
             standings.append((by_zeros, error, leak, "pinned down by its zeros"))
@@ -140,7 +149,7 @@ def _standings(
         elif evidence == Evidence.STABLE:
             standings.append((evidence, error, leak, "the same on separate halves of the data"))
         else:
-            standings.append((evidence, error, leak, summary.FAILURES[evidence][0]))
+            standings.append((evidence, error, leak, summary.FAILURES[evidence]))
     return standings
 
 
@@ -176,7 +185,7 @@ def _remarks(
         return warnings or [summary.exact_remark(exactness.error, solved.criterion)]
     if was_cut_short:
         return [summary.CUT_SHORT]
-    causes = [condemned("change", exactness.confined)] * bool(exactness.confined.any())
+    causes = [Cause(Kind.CHANGE, exactness.confined)] * bool(exactness.confined.any())
     remarks = list(dict.fromkeys(cause.sentence for cause in causes + stability.causes))
     remarks[1:1] = warnings
     remarks += [summary.TIES] * bool(exactness.tied.any())

@@ -114,7 +114,8 @@ class Scattered(_Report):
     """Whether S is sufficiently scattered, which makes it the only optimum of the volume problem.
 
     The radius is the largest |w|_2 / |w^H S|_1, with the rows of S scaled to l1 norm 1. The
-    condition holds if the radius is 1 and only the axes reach it.
+    condition holds if the radius is 1 and only the axes reach it. For non-negative amounts it is
+    the radius of the ball that touches every face, over that of the largest in the samples' hull.
     """
 
     status: ScatteredStatus = Field(

@@ -8,6 +8,7 @@ import numpy as np
 from minvol.arrays import Array
 from minvol.model import Model
 from minvol.models.base import Fit
+from minvol.options import Options
 from minvol.prepare.columns import Columns
 from minvol.prepare.selection import Selection
 from minvol.progress import ProgressScope
@@ -21,13 +22,11 @@ class Estimator(Protocol):
     ) -> Fit:
         """The answer, estimated from these d x m samples, which are part of its own."""
 
-    def refit(
-        self, X: Array, rank: int | None, rng: np.random.Generator, progress: ProgressScope
-    ) -> Model:
-        """A fit of these d x m samples. `rank` None reads it from them."""
+    def wider(self, X: Array, rng: np.random.Generator, progress: ProgressScope) -> Model:
+        """A fit with one more atom than an answer that has more atoms than channels."""
 
-    def unbiased(self, X: Array, rng: np.random.Generator, progress: ProgressScope) -> Model | None:
-        """A model that allows for sensor noise, if the answer is inexact and does not."""
+    def with_noise(self, X: Array, rng: np.random.Generator, progress: ProgressScope) -> Model:
+        """The answer, moved to allow for sensor noise."""
 
     def find_zeros(
         self, S: Array, precision: float, rng: np.random.Generator, progress: ProgressScope
@@ -39,6 +38,7 @@ class Estimator(Protocol):
 class Solved:
     model: Model
     estimator: Estimator
+    options: Options  # as they were given
     X: Columns  # (d, n), as it was fitted: without bad samples, and perhaps filtered or transformed
     S: Columns  # (k, n), the sources of that X, with rows of l1 norm 1 and any zeros exact
     waveforms: Columns  # X before any transform
@@ -53,4 +53,7 @@ class Solved:
     precision: Array  # (k,): each source's zero level, relative to its mean modulus
     # The model's own fits of two halves, from starts of their own, if it had to face rivals.
     halves: tuple[Fit, Fit] | None = None
+    # A recording that only a blurred model could fit, since each source holds some of many others.
+    is_crowded: bool = False
+    cutoff: float | None = None  # of the high-pass, in cycles a sample
     subgradients: Array | None = None  # as in `Totals`, if the solve has added them up

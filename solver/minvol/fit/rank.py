@@ -12,9 +12,10 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.exact.problem import Problem
-from minvol.kernels.linalg import adjoint, row_norms, squared
+from minvol.kernels.linalg import adjoint, row_norms
 from minvol.model import Model
 from minvol.models.floor import Floor, find_floor
+from minvol.models.gaussianity import is_gaussian
 from minvol.models.laws import racing_count
 from minvol.models.likelihood import resumed
 from minvol.models.noisy.annealing import annealed
@@ -27,11 +28,10 @@ from minvol.runtime.context import Context
 _PROBE_ENTRIES = 1 << 20
 _SAMPLES_PER_ATOM = 15  # with fewer, one more atom gains by chance as much as a source would
 _MANY = 5  # directions of noise
-_DEVIATIONS = 4.5
 _SPARSE = 0.5  # a share of zeros. Twelve sources in nine directions showed at most 0.45
 _DENSE = 0.1
 _CLEARLY = 5
-_LEAST_KURTOSIS = 0.15  # an excess, relative to a Gaussian's fourth moment
+_REAL_NOISE = 0.09  # the slack of the test of Gaussianity: an excess kurtosis of 0.45
 _FAIR_START = 6  # steps, in which a new climb's laws catch up with those of a settled one
 _LOAD, _ANNEALING_STEPS = 0.25, 50
 
@@ -46,7 +46,7 @@ def proposed_ranks(problem: Problem, sparse_rows: int) -> Iterator[tuple[int, Fl
     samples = problem.X.spaced(max(_PROBE_ENTRIES // problem.X.shape[0], 10 * white.k))
     # Among many spare channels, one direction of the atoms' span may well lie under the noise.
     are_many = white.k - above >= max(_MANY, white.k / 5)
-    if (are_many or _drop_to(floor, above) > 1) and _is_gaussian(floor, above, samples):
+    if (are_many or _drop_to(floor, above) > 1) and _leaves_noise(floor, above, samples):
         yield from ((k, floor) for k in range(above, above + 1 + are_many))
 
 
@@ -115,13 +115,9 @@ def clear_break(dropped: int) -> float:
     return max(2, 40 / dropped)
 
 
-def _is_gaussian(floor: Floor, k: int, samples: Array) -> bool:
-    """Whether each channel's part beyond the first k directions has a Gaussian's fourth moment."""
+def _leaves_noise(floor: Floor, k: int, samples: Array) -> bool:
+    """Whether each channel's part beyond the first k directions is Gaussian."""
     space = floor.space
     left = (space.dewhitener / space.spread[:, None])[:, k:] @ space.coordinates(samples)[k:]
     left = left[row_norms(left) > 0]
-    power = squared(left - left.mean(axis=1, keepdims=True))
-    kurtosis = (power**2).mean(axis=1) / power.mean(axis=1) ** 2
-    excess = kurtosis / (2 if left.dtype.kind == "c" else 3) - 1
-    chance = _DEVIATIONS * np.sqrt(24 / samples.shape[1]) / 3
-    return bool(np.abs(excess).max() < _LEAST_KURTOSIS + chance)
+    return bool(is_gaussian(left, _REAL_NOISE).all())

@@ -10,6 +10,7 @@ from minvol.arrays import Array
 from minvol.errors import InputError
 from minvol.exact.problem import Problem
 from minvol.exact.solve import REFIT_VOLUME, refit, solve
+from minvol.fit.engine import Choice
 from minvol.fit.overcomplete import Overcomplete
 from minvol.fit.problem import samples_of
 from minvol.kernels.linalg import gaussian, row_norms
@@ -21,6 +22,7 @@ from minvol.models.noisy import passes
 from minvol.models.noisy.point import climb_from, with_noise
 from minvol.models.noisy.posterior import Posterior
 from minvol.models.samples import Samples
+from minvol.models.spectral import Spectral
 from minvol.options import Options
 from minvol.prepare.columns import ArrayColumns
 from minvol.progress import ProgressScope
@@ -50,32 +52,20 @@ class Refitter:
                 fit = self.source.refine(samples, self.answer)
             elif self.source:
                 fit = self.source.search(samples, None)
+            elif k <= d and not self.has_zeros:  # the volume's bias would be the same in each half
+                fit = Likelihood().search(samples, self.answer)
             else:
                 fit = _with_errors(_by_stages(problem, samples), samples)
         return fit if k >= d or len(samples.space.whitener) > k else _across_the_span(fit, X)
 
-    def refit(
-        self, X: Array, rank: int | None, rng: np.random.Generator, progress: ProgressScope
-    ) -> Model:
-        with self._opened(X, rank, rng, progress) as (problem, samples):
-            if self.source is None or problem.is_wide:
-                return _by_stages(problem, samples)
-            return self.source.search(samples, None).model
+    def wider(self, X: Array, rng: np.random.Generator, progress: ProgressScope) -> Model:
+        with self._opened(X, self.answer.A.shape[1] + 1, rng, progress) as (problem, samples):
+            return _by_stages(problem, samples)
 
-    def unbiased(self, X: Array, rng: np.random.Generator, progress: ProgressScope) -> Model | None:
-        answer = self.answer
-        if (
-            self.has_zeros
-            or answer.W is None
-            or answer.noise.any()
-            or self.source not in (None, Likelihood())
-        ):
-            return None
-        with self._opened(X, len(answer.W), rng, progress) as (_, samples):
-            if self.source is None:
-                return Likelihood().search(samples, answer).model
+    def with_noise(self, X: Array, rng: np.random.Generator, progress: ProgressScope) -> Model:
+        with self._opened(X, self.answer.A.shape[1], rng, progress) as (_, samples):
             posterior = Posterior(samples.draw(racing_count(0)), samples.context.pool)
-            start = with_noise(white_unmixer(samples, answer, True), samples, posterior.probe)
+            start = with_noise(white_unmixer(samples, self.answer, True), samples, posterior.probe)
             return samples.space.model(climb_from(samples, posterior, start).run().at.estimate)
 
     def find_zeros(
@@ -85,9 +75,9 @@ class Refitter:
 
     @contextmanager
     def _opened(
-        self, X: Array, rank: int | None, rng: np.random.Generator, progress: ProgressScope
+        self, X: Array, rank: int, rng: np.random.Generator, progress: ProgressScope
     ) -> Iterator[tuple[Problem, Samples]]:
-        if X.shape[1] <= 2 * (rank or 1):
+        if X.shape[1] <= 2 * rank:
             raise InputError("These samples are too few.")
         init = self.answer.A if self.answer.W is None and rank == self.answer.A.shape[1] else None
         options = Options.parse(offset="fit" if self.has_offset else "none", rank=rank, init=init)
@@ -95,12 +85,17 @@ class Refitter:
             context = Context(options, pool, rng, lambda report: progress.report(report.fraction))
             problem = Problem.of(ArrayColumns(X), options, pool)
             samples = samples_of(problem, problem.whitenings[0], context)
-            if samples.k < (rank or 0):
+            if samples.k < rank:
                 raise InputError("These samples miss a direction.")
             try:
                 yield problem, samples
             except np.linalg.LinAlgError:
                 raise InputError("These samples miss a direction.") from None
+
+
+def is_crowded(choice: Choice | None) -> bool:
+    is_blurred = choice is not None and choice.source in (Laws(), Spectral())
+    return bool(is_blurred and choice and choice.trial and choice.trial.halves.whole.is_ordered)
 
 
 def _by_stages(problem: Problem, samples: Samples) -> Model:

@@ -8,52 +8,37 @@ import numpy as np
 
 from minvol.arrays import Array
 
-SHARED_FROM = 0.06  # of a source's power, that is another's through a filter
-_MOST_JOINED = 4  # components that a group takes in for no reason but that refits mix them
-
-
-def linked_sets(links: Array) -> list[Array]:
-    """The connected sets of a (k, k) table of links, in the order of their first members."""
-    labels, (first, second) = np.arange(len(links)), np.nonzero(links)
-    for i, j in zip(first, second, strict=True):
-        labels[labels == max(labels[i], labels[j])] = min(labels[i], labels[j])
-    return [np.flatnonzero(labels == label) for label in np.unique(labels)]
-
-
-def apart(links: Array) -> Array:
-    """(k, k): which pairs no chain of these links joins."""
-    marks = np.ones(links.shape, bool)
-    for members in linked_sets(links):
-        marks[np.ix_(members, members)] = False
-    return marks
-
-
-def outside(leaks: Array, group: Array) -> Array:
-    """For each member, the share of its power that is not the group's. `leaks` is (k, k + 1)."""
-    return np.asarray(leaks[group].sum(axis=1) - leaks[np.ix_(group, group)].sum(axis=1)).clip(0)
+MOST_JOINED = 4  # components that a group takes in for no reason but that refits mix them
 
 
 def trusted_sets(
-    units: list[Array], leaks: Array, most_leak: float, everything: int
-) -> list[Array]:
-    """The `units` that pass as they are, or once joined with the failed units that leak into them.
+    shares: Array, alike: Array, leaks: Array, is_shaped: Array, most_leak: float
+) -> Array:
+    """For each component, the number of the first in its trusted set, or -1. The rest are (k, k).
 
-    No set reaches the size `everything`.
+    Sources that share their activity, or are alike, are tried together. Then each source that is
+    left and is like no other is tried alone, and then with those that leak into it.
     """
+    labels, links = np.arange(len(leaks)), (shares | alike) & is_shaped & is_shaped[:, None]
+    for pair in np.argwhere(links):
+        labels[labels == labels[pair].max()] = labels[pair].min()
+    sets, totals, everything = np.full(len(leaks), -1), leaks.sum(axis=1), max(2, is_shaped.sum())
 
-    def passes(group: Array) -> bool:
-        return bool(outside(leaks, group).max() < most_leak**2)
+    def admit(group: Array, limit: float) -> bool:
+        outside = totals[group] - leaks[group][:, group].sum(axis=1)
+        is_apart = alike[group].sum() == alike[group][:, group].sum()
+        if is_trusted := bool(outside.max() < limit**2 and is_apart and len(group) < everything):
+            sets[group] = group.min()
+        return is_trusted
 
-    trusted = [unit for unit in units if passes(unit)]
-    failed = [unit for unit in units if not passes(unit)]
-    for first in list(failed):
-        if not any(first is unit for unit in failed):
-            continue
-        group, rest = first, [unit for unit in failed if unit is not first]
-        while rest and len(group) < len(first) + _MOST_JOINED and not passes(group):
-            nearest = np.argmax([leaks[np.ix_(group, unit)].sum() for unit in rest])
-            group = np.union1d(group, rest.pop(nearest))
-        if len(group) < everything and passes(group):
-            trusted.append(group)
-            failed = rest
-    return sorted(trusted, key=min)
+    for label in np.flatnonzero(np.bincount(labels) > 1):
+        admit(np.flatnonzero(labels == label), most_leak)
+    is_good = (sets < 0) & is_shaped & ~alike.any(axis=1) & (totals < most_leak**2)
+    sets[is_good] = np.flatnonzero(is_good)
+    for j in np.argsort(totals):
+        is_free, group = (sets < 0) & is_shaped, np.array([j])
+        while sets[j] < 0 and is_shaped[j] and len(group) <= min(MOST_JOINED, is_free.sum() - 1):
+            pulls = np.where(is_free, leaks[group].sum(axis=0), -1)
+            pulls[group] = -1
+            admit(group := np.append(group, pulls.argmax()), most_leak)
+    return sets

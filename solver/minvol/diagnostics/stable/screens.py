@@ -7,16 +7,13 @@ from minvol.diagnostics.numerics import TINY, lengths, spread
 from minvol.kernels.linalg import adjoint, squared
 
 _STRETCHES = 32
-_SLOW_FROM = 0.03  # of a source's power, beyond chance
 _STRAIGHT = 0.9999  # a correlation with time
-_STEP_FROM = 25  # times the usual squared change of level
 _MOST_STEPS = 12
+_LASTING = 16  # samples
+_STEP_FROM = 25  # times the usual squared change of level
 _SILENT = 1e-3  # of a source's usual power
 _FAINT = 0.03  # the same, for a mixture that was sought out
 _NEGLIGIBLE = 0.03  # of a source's largest weight
-_CLIPPED_FROM = 0.002  # of the samples
-_MOST_MISSING = 6
-_ROUNDING = 1e-4  # of the channels' spread
 
 
 def ramps(X: Array, times: Array) -> Array:
@@ -30,30 +27,19 @@ def ramps(X: Array, times: Array) -> Array:
     return np.flatnonzero(is_line | ((abs(slopes - usual) < 0.01 * abs(usual)).mean(axis=1) > 0.8))
 
 
-def slow_rows(Y: Array) -> Array:
-    """Which sources have a level that wanders."""
-    count = min(_STRETCHES, Y.shape[1] // 8)
-    chance = (count + 6 * np.sqrt(2 * count)) / Y.shape[1]
-    return np.asarray(_stretches(Y, count).mean(axis=2).var(axis=1) > _SLOW_FROM + chance)
-
-
-def level_steps(Y: Array) -> Array:
-    """The samples at which the level of these rows jumps, and stays."""
-    m, width = Y.shape[1], max(8, Y.shape[1] // 128)
-    sums, at = np.cumsum(np.pad(Y, ((0, 0), (1, 0))), axis=1), np.arange(3 * width, m - 3 * width)
-    if not len(at):
-        return at
-    near, far = (
-        squared((sums[:, at + w] + sums[:, at - w] - 2 * sums[:, at]) / w).sum(axis=0)
-        for w in (width, 3 * width)
+def level_steps(Y: Array) -> tuple[Array, Array]:
+    """The samples at which the level jumps and stays, and (k, steps): by how much."""
+    moves, m = squared(np.diff(Y)).sum(axis=0), Y.shape[1]
+    at = np.append(1 + np.argsort(-moves)[:_MOST_STEPS], np.arange(1, 16) * m // 16 + 1)
+    around = Y.real[:, (at[:, None] + np.arange(-_LASTING, _LASTING)).clip(0, m - 1)]
+    jumps = np.diff(np.median(around.reshape(len(Y), -1, 2, _LASTING), axis=3))[:, :, 0]
+    sizes = squared(jumps).sum(axis=0)
+    # A step is the move that stands out beside it, and is about as large as the lasting change.
+    is_step = (sizes > _STEP_FROM * np.median(sizes[_MOST_STEPS:])) & (
+        abs(sizes / moves[at - 1].clip(TINY) - 1) < 0.5
     )
-    # A spike fades in the wider window, and a steep slope grows in it.
-    is_step = (near > _STEP_FROM * np.median(near)) & (far > near / 2) & (far < 2 * near)
-    heights, steps = near * is_step, list[int]()
-    while heights.any() and len(steps) < _MOST_STEPS:
-        steps.append(at[heights.argmax()])
-        heights[np.abs(at - steps[-1]) <= 3 * width] = 0
-    return np.sort(np.array(steps, int))
+    is_step &= ~np.tril(abs(at - at[:, None]) < _LASTING, -1).any(axis=1)
+    return at[is_step], jumps[:, is_step]
 
 
 def wiring_faults(Y: Array, W: Array) -> dict[int, tuple[Array, Array]]:
@@ -92,38 +78,6 @@ def _most_silent(Y: Array) -> Array:
     mixture = adjoint(vectors[gaps.argmin(), :, :1])
     size = (mixture @ Y).std()
     return np.asarray(mixture / size if gaps.min() < _FAINT < size else mixture[:0])
-
-
-def clipped(X: Array) -> Array:
-    """(d, m): where a channel sits at its own extreme, if it does so often and that is not 0."""
-    at_rail = np.zeros(X.shape, bool)
-    for part in (X.real, X.imag) if X.dtype.kind == "c" else (X,):
-        for values in (part, -part):
-            top = values.max(axis=1, keepdims=True)
-            is_top = values == top
-            counts = is_top.sum(axis=1)
-            for c in np.flatnonzero(counts >= max(5, _CLIPPED_FROM * X.shape[1])):
-                below = values[c][~is_top[c]]
-                # Discrete values pile up at every level, and most often nearer the middle.
-                if top[c] and len(below) and counts[c] > 3 * (below == below.max()).sum():
-                    at_rail[c] |= is_top[c]
-    return at_rail
-
-
-def leading_residuals(residual: Array, rounding: float, rng: np.random.Generator) -> Array:
-    """The strongest directions of a (d, m) residual above `rounding`, the weakest first.
-
-    Its channels are in units of their spread. By a randomised SVD (Halko, Martinsson and Tropp).
-    """
-    residual = residual - residual.mean(axis=1, keepdims=True)
-    basis = residual @ rng.standard_normal(
-        (residual.shape[1], min(len(residual), 2 * _MOST_MISSING))
-    )
-    basis = np.linalg.qr(residual @ adjoint(adjoint(np.linalg.qr(basis)[0]) @ residual))[0]
-    rows = adjoint(basis) @ residual
-    values, vectors = np.linalg.eigh(rows @ adjoint(rows) / rows.shape[1])
-    kept = np.flatnonzero(values > max(rounding, _ROUNDING) ** 2)[-_MOST_MISSING:]
-    return np.asarray(adjoint(vectors[:, kept] / np.sqrt(values[kept])) @ rows)
 
 
 def _stretches(Y: Array, count: int) -> Array:

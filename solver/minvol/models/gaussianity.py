@@ -1,0 +1,39 @@
+"""The solver's one test of Gaussianity."""
+
+import numpy as np
+
+from minvol.arrays import Array
+from minvol.kernels.linalg import squared
+
+_DEVIATIONS = 4.5
+_BLOCKS = 16
+
+
+def is_gaussian(Y: Array, slack: float = 0.0, inflation: Array | float = 1.0) -> Array:
+    """For each row of Y, (k, m), whether four of its averages are those of a Gaussian.
+
+    The fourth moment shows rare spikes. The characteristic function shows skew, and the sparse or
+    discrete laws whose fourth moment is a Gaussian's. Each may be off by chance, and by `slack`
+    times one sample's deviation. `inflation` is how many neighbouring samples are worth one.
+    """
+    k, Y = len(Y), Y - Y.mean(axis=1, keepdims=True)
+    Y /= np.abs(Y).max(axis=1, keepdims=True) + 1e-30
+    if Y.dtype.kind == "c":  # it may be anything from circular to real, so each axis counts alone
+        Y = Y * np.exp(-0.5j * np.angle((Y * Y).sum(axis=1, keepdims=True)))
+        is_real = squared(Y.imag).sum(axis=1, keepdims=True) < 1e-6
+        Y = np.vstack([Y.real, np.where(is_real, Y.real, Y.imag)])
+    Y = (Y / (np.sqrt(squared(Y).mean(axis=1, keepdims=True)) + 1e-30)).astype(np.float32)
+    Y = Y[:, : Y.shape[1] // _BLOCKS * _BLOCKS or None]
+    cosine, m = np.cos(2 * Y), Y.shape[1]
+    # Each is over the deviation that it has once the mean and the variance are fitted.
+    terms = [
+        (squared(Y * Y) - 3) / 24**0.5,
+        np.sin(2 * Y) / 0.653,
+        (cosine - 0.1353) / 0.579,
+        (2 * cosine**2 - 1) / 0.707,
+    ]
+    means = np.array([term.reshape(len(Y), min(m, _BLOCKS), -1).mean(axis=2) for term in terms])
+    means = means.reshape(-1, k, min(m, _BLOCKS))
+    # Either allowance for correlation is safe, and a steady tone needs that of the blocks.
+    variances = np.clip(2 * means.var(axis=2) / _BLOCKS, 1 / m, inflation / m)
+    return np.asarray((abs(means.mean(axis=2)) < slack + _DEVIATIONS * variances**0.5).all(axis=0))
