@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from minvol.applying.amounts import amounts
 from minvol.applying.application import Application
 from minvol.applying.baseline import without_drift
+from minvol.applying.noise import NoiseCheck
 from minvol.applying.pieces import pieces
 from minvol.arrays import Array
 from minvol.containers import Unpacked, unpack
@@ -35,7 +36,7 @@ class Model:
     """x = A s + b + e, with independent sources s and Gaussian sensor noise e.
 
     `remove`, `encode` and `denoise` leave each stretch's level, and any drift under `cutoff`, out
-    of account, and refuse samples with another reference. `in_blocks` takes an X of any length.
+    of account, and refuse samples that the fit does not describe. `in_blocks` takes a long X.
     X is (d, n), a DataFrame with a row for each channel, trials x channels x samples, or MNE's Raw
     or Epochs, and the answer is of the same kind. Channels that have names are matched by them.
 
@@ -87,6 +88,9 @@ class Model:
     channel_axis: int | None = None
 
     def __post_init__(self) -> None:
+        for name in Model.ARRAYS:  # the last bits of a product depend on the order in memory
+            if (array := getattr(self, name)) is not None:
+                object.__setattr__(self, name, np.ascontiguousarray(array))
         if not self.noise.size:
             object.__setattr__(self, "noise", np.zeros(len(self.A)))
         if self.cutoff is None and self.highpass and self.rate:
@@ -162,13 +166,18 @@ class Model:
                 return (x[:, own] - explained(x[:, own], None) for x, own in parts)
             codes = (amounts(self.A, x[:, own], levels) for x, own in parts)
             return codes if operation == "encode" else (self.A @ S for S in codes)
+        notes = [] if notes is None else notes
+        if operation == "remove":
+            return fit.less(explained, parts, notes)
+        check = NoiseCheck(self.noise * levels.any(), noise is None)
         if operation == "encode":
             return (
                 self._codes(fit.with_whole_events(x, drift), levels, sparse=True)[:, piece.own]
-                for piece, x, drift in fit.centred(parts)
+                for piece, x, drift in fit.centred(check.watched(parts))
             )
-        part = {"remove": explained, "denoise": sensor_noise}[operation]
-        return fit.less(part, parts, [] if notes is None else notes)
+        if noise is None and not levels.any() and d <= self.A.shape[1]:
+            notes.append("The fit found no sensor noise, so nothing was taken out.")
+        return fit.less(sensor_noise, check.watched(parts), notes, check.taken)
 
     def check_acquisition(self, settings: Mapping[str, str]) -> None:
         """Refuse samples that were recorded with other settings than those that were fitted."""

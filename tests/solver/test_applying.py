@@ -90,6 +90,35 @@ def test_another_reference_is_refused(fit, reference, words):
         fit.remove(NEW - NEW[list(reference)].mean(axis=0), 0)
 
 
+def test_denoise_refuses_to_take_the_signal_for_noise():
+    sim = simulate(3, 4000, d=7, snr_db=25)
+    fit, clean = factorize(sim.X[:, :2000], diagnostics="none"), sim.A @ sim.S
+    for X in (1e6 * sim.X, sim.X[::-1], sim.X + drift(sim.X.shape, 0.3)):
+        with pytest.raises(InputError, match="far more than its sensor noise"):
+            fit.denoise(X)
+    for apply in (fit.denoise, fit.encode, lambda X: fit.denoise(X, 1e-6 * fit.noise)):
+        with pytest.raises(InputError, match="times weaker"):
+            apply(1e-6 * sim.X)
+    noise, brief = sim.X - clean, clean * (np.arange(4000) < 400)
+    assert np.std(fit.denoise(clean + 9 * noise, 9 * fit.noise) - clean) < 9 * noise.std()
+    for signal, more in ((clean, 0), (clean, 2), (3 * clean, 1), (brief, 1)):
+        assert np.std(fit.denoise(signal + more * noise) - signal) < max(more, 1) * noise.std()
+
+
+def test_the_answer_has_the_same_bits_however_the_fit_was_stored(fit):
+    for order in "CF":
+        arrays = {name: np.asarray(array, order=order) for name, array in fit.arrays().items()}
+        stored = Model.assemble(fit.describe(), arrays)
+        assert all(array.flags.c_contiguous for array in stored.arrays().values())
+        assert np.array_equal(stored.encode(NEW + 9), fit.encode(NEW + 9))
+
+
+def test_denoise_says_when_the_fit_has_no_noise_to_take():
+    X, notes = simulate(3).X, []
+    assert_allclose(*factorize(X).in_blocks("denoise", [X], notes=notes), X, atol=1e-12)
+    assert "no sensor noise" in notes[0]
+
+
 def test_a_fit_with_an_average_reference_takes_only_that():
     fit = factorize(OLD - OLD.mean(axis=0), diagnostics="none")
     assert fit.remove(NEW - NEW.mean(axis=0), 0).shape == NEW.shape

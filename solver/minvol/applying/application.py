@@ -50,6 +50,7 @@ class Application:
         part: Callable[[Array, Array | None], Array],
         pieces: Iterable[Piece],
         notes: list[str],
+        on_taken: Callable[[Array], None] = lambda _: None,
     ) -> Iterator[Array]:
         """The samples less `part` of what `centred` gives, taken without any loose channel."""
         loose = set[int]()
@@ -59,6 +60,7 @@ class Application:
                 mended, found = mend(centred, centred - taken, self._atoms(centred), self.noise)
                 if found and not self._is_exact(centred):
                     taken, loose = part(mended, drift), loose | found
+            on_taken(taken[:, piece.own])
             yield piece.samples[:, piece.own] - taken[:, piece.own]
         notes += [
             f"Channel {self.names[channel]} strays from the others, as a loose electrode does. "
