@@ -48,6 +48,14 @@ MONTAGES = {
     "an abdomen": ("Direct_1,Abdomen_1,Abdomen_2", "", ""),
     "twelve leads": ("ECG I|mV,ECG II|mV,V1|mV", "", "Resp|Ohm"),
     "muscles": ("EMG biceps,EMG triceps,deltoid", "ECG", "force|N"),
+    "words run together": (
+        "Fp1,Cz,O1",
+        "ECGII,EOGleft,RightEye",
+        "EMGzygo,ChinL,Lleg,Therm,PTAF,TRG,Photodiode,StimTrak",
+    ),
+    "shafts named like other things": ("ACC1,ACC2,ACC3,ACC4,LOC1,LOC2,LOC3,LOC4,LH1", "EKG", "HR"),
+    "leads, mostly bare": ("ECG I|mV,ECG II|mV,aVR|mV,V1|mV,V2|mV", "", "Resp|mV"),
+    "muscles by name": ("Soleus,Gastroc,Tibialis,Leg ext", "ECG", ""),
     "a machine": ("flow|l/s,temp|K,O2|%,speed|rpm", "", "trigger|"),
 }
 

@@ -14,7 +14,7 @@ _BRAIN = re.compile(r"eeg|seeg|ecog|dbs|csd|mag|grad|hb[or]|fnirs_\w+")
 _BODY = ("bio", "emg", "ecg", "eog")  # potentials; `bio` is one that has no better name
 _VOLTAGE = re.compile(r"(?i)(â?[mnuµμ]|micro|milli)?v(olts?)?")
 _TRIGGER = re.compile(
-    r"(?i)(.* )?(status|d?trig(ger)?s?|markers?|mark(?=\d)|events?|annotations?|stim?"
+    r"(?i)(.* )?(status|d?trig(ger)?s?|trg|din(?=\d)|markers?|mark(?=\d)|events?|annotations?|stim?"
     r"|\$[a-z]+)[ _]?\d*"
 )
 # Whole words of a label. The first that fits counts, so `EEG EKG1-Ref` is an ECG.
@@ -22,13 +22,15 @@ _WORDS = {
     kind: re.compile(rf"(?i)(?<![a-z])({words})(?![a-z])")
     for kind, words in {
         "misc": r"cq|eq|acc(el|elerometer)?[xyz]?|gyro(scope)?[xyz]?|[xyz]_dir|aux|analog|other"
-        r"|ergo?|pow|mot|dc|battery|counter|interpolated|time_?stamp|sync|photic|light|sound|mic|vns|ibi"
-        r"|bursts|suppr|position|body|s[ap]o2|pulse|hr|h\.r|heart ?rate|pleth?|ppg|(et)?co2|bp",
-        "eog": r"[hvlri]{0,2}eog[hvlr]?|[lr]oc|[hv]eo[lru]?|eyes?"
+        r"|ergo?|pow|mot|dc|battery|counter|interpolated|time_?stamp|sync|photic|photo(diode|cell)"
+        r"|light|sound|audio|stim ?trak|mic|vns|ibi|bursts|suppr|position|body|s[ap]o2|pulse|hr"
+        r"|h\.r|heart ?rate|pleth?|ppg|(et)?co2|bp",
+        "eog": r"[hvlri]{0,2}eog[a-z]*|[lr]oc|[hv]eo[lru]?|eyes?"
         r"|^(io|so|lo)\d?$|e[12]-(m[12]|fpz)",
-        "ecg": r"e[ck]g[lr]?",
-        "emg": r"[a-z]?emg|chin|legs?|tib(ial(is)?)?|^[lr]at$|[ds]x1-[ds]x2",
-        "resp": r"resp\w*|thor(ax)?|chest|abdo?|abdomen(?!_\d)|(air)?flow|air|nasal|snor(e|ing)",
+        "ecg": r"e[ck]g[a-z]*|heart",
+        "emg": r"[a-z]?emg[a-z]*|chin|[lr]?legs?|tib(ial(is)?)?|^[lr]at$|[ds]x1-[ds]x2",
+        "resp": r"resp\w*|thor(ax)?|chest|abdo?|abdomen(?!_\d)|(air|c)?flow|air|nasal|snor(e|ing)"
+        r"|therm(istor)?|ptaf|cannula",
         "gsr": r"gsr|eda",
         "temperature": r"temp(erature)?",
         "bio": r"exg|bip",
@@ -37,6 +39,9 @@ _WORDS = {
         "eeg": r"eeg",
     }.items()
 }
+_HUMP = re.compile(r"(?<=[a-z]{3})(?=[A-Z])")  # between the words of `LeftEye`
+_LEAD = re.compile(r"(?i)(ml)?i{1,3}|av[rlf]|v[1-9xyz]")
+_SHAFT = re.compile(r"(?i)(?<![a-z])([lr]oc|acc|temp|mot|hr)(?= ?\d)")  # also places in the brain
 _POTENTIAL = re.compile(r"E[CKMOX]G|(?<![a-z])e[ckmox]g(?![a-z])")
 _ELECTRODE = re.compile(r"(?=[A-Z])(?i:(fp|af|f[ct]|[ct]p|po|[fctpo])(?:\d\d?|(z))(?![a-z\d]))")
 
@@ -60,8 +65,8 @@ def kinds_of(
     d = len(labels)
     units, types, rates = units or [""] * d, types or [""] * d, rates or [0] * d
     kinds = [
-        (stated not in ("", "eeg") and stated) or _of_label(label) or stated or UNKNOWN
-        for label, stated in zip(labels, types, strict=True)
+        (stated not in ("", "eeg") and stated) or said or stated or UNKNOWN
+        for said, stated in zip(_of_labels(labels), types, strict=True)
     ]
     is_voltage = [bool(_VOLTAGE.fullmatch(unit)) for unit in units]
     sites = {
@@ -112,7 +117,25 @@ def signal_channels(kinds: Sequence[str], unwanted: Collection[int] = ()) -> lis
     return chosen if is_of_body and len(chosen) > 1 else list(left)
 
 
+def _of_labels(labels: Sequence[str]) -> list[str | None]:
+    """What each label says, where a word's company can change its meaning."""
+    said = [_of_label(label) for label in labels]
+    shafts = [found and found[0].casefold() for found in map(_SHAFT.search, labels)]
+    counts = Counter(filter(None, shafts))
+    for i, shaft in enumerate(shafts):
+        if shaft and counts[shaft] > 3:  # more than an accelerometer's axes: a depth electrode
+            said[i] = None
+    rest = [label for label, kind in zip(labels, said, strict=True) if kind is None]
+    if "ecg" in said and all(map(_LEAD.fullmatch, rest)):
+        return [kind or "ecg" for kind in said]
+    is_sleep = "eeg" in said or any(_ELECTRODE.search(label) for label in rest)
+    if not is_sleep and not re.search("(?i)emg|chin", " ".join(labels)):
+        return [None if kind == "emg" else kind for kind in said]  # one muscle among others
+    return said
+
+
 def _of_label(label: str) -> str | None:
     if _TRIGGER.fullmatch(label):
         return "stim"
-    return next((kind for kind, words in _WORDS.items() if words.search(label)), None)
+    words = _HUMP.sub(" ", label)
+    return next((kind for kind, known in _WORDS.items() if known.search(words)), None)
