@@ -127,7 +127,8 @@ def apply(
     order = _places(source.channel_names if by_name else None, channels)
     model.check_acquisition(source.acquisition)
     keywords, rate, remarks = _keywords(options, model), options.rate or model.rate, list[str]()
-    breaks = source.breaks_in_matrix(options.breaks or source.breaks, source.shape[1])
+    in_file = source.breaks if options.breaks is None else options.breaks
+    breaks = source.breaks_in_matrix(in_file, source.shape[1])
     keeps_channels = operation in ("remove", "denoise")
 
     def run(blocks: Iterable[Array]) -> Iterable[Array]:

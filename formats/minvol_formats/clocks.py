@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from minvol_formats.grid import Grid
 from minvol_formats.non_signals import SECONDS, is_clock, is_ramp
 from minvol_formats.recording import Names
 
+_FILLED = 0.9  # of the cells of a clock, down to its last
 _PAUSE = 10  # steps of the clock
 _SHORTEST_STRETCH = 50  # samples, on average; shorter ones are packets, stamped as they came
 
@@ -52,16 +54,18 @@ def offer_rate(grid: Grid, names: Names | None) -> list[str]:
 
 def _read(times: Array, name: str) -> tuple[float | None, tuple[int, ...]]:
     """The rate, if the name gives the unit, and where the clock jumps or starts again."""
-    known = np.isfinite(times)
-    if (count := np.count_nonzero(known)) < 4 or not known[:count].all():
+    known = np.flatnonzero(np.isfinite(times))
+    if len(known) < 4 or len(known) < _FILLED * (count := known[-1] + 1):
         return None, ()
-    times = times[:count].astype(float)
+    times = np.interp(np.arange(count), known, times[known])
+    if known[0]:  # which `interp` leaves level
+        times[: known[0]] -= np.arange(known[0], 0, -1) * np.median(np.diff(times))
     with np.errstate(all="ignore"):
         steps = np.diff(times) / np.median(np.diff(times))
     breaks = np.flatnonzero(~((steps > -1) & (steps < _PAUSE))) + 1
     if (len(breaks) + 1) * _SHORTEST_STRETCH > count:
         breaks = breaks[:0]
-    unit, longest = SECONDS.fullmatch(name), max(np.split(times, breaks), key=len)
+    unit, longest = SECONDS.fullmatch(normalize("NFKC", name)), max(np.split(times, breaks), key=len)
     rate = _rate(longest / (1000 if unit[1] else 1)) if unit else None
     return rate, tuple(breaks.tolist())
 

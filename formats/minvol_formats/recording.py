@@ -3,7 +3,7 @@
 Sample numbers count in the file, so they include the samples that `missing=drop` took out of X.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -147,19 +147,3 @@ def as_ranges(mask: Array) -> Ranges:
     """The runs of true entries."""
     ends = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
     return tuple(zip(ends[::2], ends[1::2], strict=True))
-
-
-def marked(events: Iterable[tuple[str, float, float]], n: int) -> dict[str, Any]:
-    """The `breaks` and `bad_ranges` of events, each a text with its start and stop in samples.
-
-    The words are those of MNE, EEGLAB and BrainVision.
-    """
-    breaks, bad = set(), []
-    for text, *ends in events:
-        start, stop = (min(n, max(0, round(end))) for end in ends)
-        words = text.strip().casefold()
-        if words.endswith("boundary") or words.startswith("new segment"):
-            breaks.add(start)
-        elif words.startswith("bad") and start < stop:
-            bad.append((start, stop))
-    return {"breaks": tuple(sorted(breaks - {0, n})), "bad_ranges": tuple(bad)}

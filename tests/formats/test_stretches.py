@@ -9,6 +9,7 @@ import soundfile
 from numpy.testing import assert_allclose, assert_array_equal
 
 from minvol import InputError
+from minvol.containers.marks import marked
 from minvol_formats import FactorizeOptions, Part, load, write_joined
 from tests.formats.writers import edf_plus, saved
 
@@ -28,12 +29,19 @@ def test_a_paused_edf_has_a_break_and_its_annotations_go_by_the_clock(parse):
     assert parse(steady).source.breaks == ()
 
 
+def test_annotations_mean_the_same_in_every_format():
+    events = [("Comment/BAD_x", 1, 3), ("EDGE", 5, 5), ("phrase boundary", 6, 6)]
+    events += [("boundary", 6.5, 99), ("BAD_ACQ_SKIP", 10, 12), ("New Segment/", 0, 1)]
+    assert marked(events, 20) == {"breaks": (5, 7, 10, 12), "bad_ranges": ((1, 3), (10, 12))}
+
+
 def test_decimal_commas_in_an_edfs_ranges(parse, rewrite):
     content = edf_plus(X[:, :200], NAMES, [0, 1])
     commas = content[:256] + content[256:1280].replace(b".", b",") + content[1280:]
     assert commas != content
     assert_allclose(parse(commas).matrix(), 1e-6 * X[:, :200], atol=1e-10)
-    assert rewrite(commas, lambda X: X)[0].read_bytes() == commas
+    written = edfio.read_edf(rewrite(commas, lambda X: X)[0])  # which knows no commas
+    assert_allclose([signal.data for signal in written.signals], X[:, :200], atol=1e-4)
     with pytest.raises(InputError, match="damaged"):
         parse(content.replace(b"-0.5    ", b"low     "))
 
@@ -45,6 +53,9 @@ def test_a_tables_clock_shows_its_breaks(parse):
         )
         source = parse(frame.to_csv(index=False)).source
         assert (source.rate, source.breaks) == (50, (200,))
+        frame.iloc[[0, 70], 0] = np.nan
+        source = parse(frame.to_csv(index=False)).source
+        assert (source.rate, source.breaks, source.shape) == (50, (200,), (2, 300))
 
 
 def sound(samples, container, subtype):

@@ -136,7 +136,7 @@ def _table(raw: Any, task: Task) -> Table:
 
 
 def _about(raw: Any) -> Recording:
-    from minvol.containers.mne_objects import acquisition, bad_ranges, breaks_of, sensor_positions
+    from minvol.containers.mne_objects import acquisition, marks_of, sensor_positions
 
     info = raw.info
     return Recording(
@@ -146,8 +146,7 @@ def _about(raw: Any) -> Recording:
         bads=tuple(info["bads"]),
         acquisition=acquisition(info),
         rate=info["sfreq"],
-        breaks=tuple(breaks_of(raw) or ()),
-        bad_ranges=tuple(bad_ranges(raw) or ()),
+        **marks_of(raw),
     )
 
 

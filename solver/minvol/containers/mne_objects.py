@@ -1,6 +1,5 @@
 """To and from MNE's objects. This module imports MNE, so it is itself imported only when needed."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +9,7 @@ from mne.preprocessing import ICA
 
 from minvol.arrays import Array
 from minvol.containers.kinds import REFERENCES, kinds_of, signal_channels
+from minvol.containers.marks import marked
 from minvol.containers.sensors import Sensors
 from minvol.containers.unpacked import Unpacked, from_trials, list_names, match_channels
 from minvol.errors import InputError
@@ -28,7 +28,8 @@ def unpack_recording(recording: Any, wanted: Sequence[str] | None) -> Unpacked:
     samples = Unpacked(data) if data.ndim == 2 else from_trials(data)
     implied = samples.options
     if is_raw:
-        implied = {"ignore": bad_ranges(recording), "breaks": breaks_of(recording)}
+        marks = {name: list(found) or None for name, found in marks_of(recording).items()}
+        implied = {"ignore": marks["bad_ranges"], "breaks": marks["breaks"]}
     others = [name for name in info.ch_names if name not in names]
     note = f"Left out as bad or as no data channel: {list_names(others)}."
 
@@ -137,30 +138,12 @@ def data_channels(info: Any) -> list[int]:
     raise InputError("The recording has no good data channels. Set their types first.", "X")
 
 
-def bad_ranges(raw: Any) -> list[tuple[int, int]] | None:
-    """The samples that annotations mark as bad, by MNE's convention."""
-    marks = raw.annotations
-    is_bad = np.array([_plain(text).startswith("bad") for text in marks.description], bool)
-    starts = marks.onset[is_bad] - raw.first_time
-    ends = np.rint(np.c_[starts, starts + marks.duration[is_bad]] * raw.info["sfreq"])
-    ranges = np.clip(ends, 0, raw.n_times).astype(int).tolist()
-    return [(start, stop) for start, stop in ranges if start < stop] or None
-
-
-def breaks_of(raw: Any) -> list[int] | None:
-    """Where MNE or EEGLAB has marked a join or a pause, and where acquisition was skipped."""
-    marks, samples = raw.annotations, set[int]()
-    for text, onset, length in zip(marks.description, marks.onset, marks.duration, strict=True):
-        if re.match("edge|(bad )?boundary$|bad_acq_skip|new segment", _plain(text)):
-            # EEGLAB's boundary lies between two samples, and lasts as long as what was cut out.
-            times = np.array([0, length if _plain(text) == "bad_acq_skip" else 0])
-            samples.update(np.ceil((onset - raw.first_time + times) * raw.info["sfreq"] - 0.25))
-    return sorted(int(sample) for sample in samples if 0 < sample < raw.n_times) or None
-
-
-def _plain(description: str) -> str:
-    """An annotation's words, less what they gain in a BrainVision file."""
-    return description.lower().removeprefix("comment/")
+def marks_of(raw: Any) -> dict[str, Any]:
+    """The `breaks` and `bad_ranges` that its annotations give."""
+    marks, rate = raw.annotations, raw.info["sfreq"]
+    starts = (marks.onset - raw.first_time) * rate
+    events = zip(marks.description, starts, starts + marks.duration * rate, strict=True)
+    return marked(events, int(raw.n_times))
 
 
 def _sources_like(recording: Any, sources: Array) -> Any:

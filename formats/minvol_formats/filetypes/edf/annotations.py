@@ -9,12 +9,12 @@ from typing import IO, Any
 
 import numpy as np
 
+from minvol.containers.marks import TELLING, marked
 from minvol_formats.filetypes.edf.records import Header
-from minvol_formats.recording import marked
 
 # An onset, perhaps a duration, and texts. A record's first has no text, and says when it starts.
 _LIST = re.compile(rb"(?:^|\0)([+-]\d+\.?\d*)(?:\x15(\d+\.?\d*))?\x14([^\0]*)")
-_MARKS = re.compile(rb"(?i)bad|boundary|new segment")
+_MARKS = re.compile(TELLING.encode(), re.IGNORECASE)
 
 
 def timing(file: IO[bytes], header: Header, count: int, per_record: int, rate: float) -> Any:

@@ -86,7 +86,7 @@ def read_edf(task: Task) -> Table:
         notes.append("Left out the annotations, which are no signal.")
     return Table(
         Grid.of_samples(shape, float, partial(window, used), per_record),
-        partial(write_back, task.path, header.with_count(count), used),
+        partial(write_back, task.path, header.with_points.with_count(count), used),
         row_names=as_names(labels[index] for index in used),
         label_names=tuple(labels[index] for index in others),
         notes=tuple(notes),

@@ -83,12 +83,12 @@ class Header:
         """This header with these records, as edfio reads them."""
         import edfio
 
-        content = self._with_points.with_count(len(records) // self.record_bytes).raw + records
+        content = self.with_points.with_count(len(records) // self.record_bytes).raw + records
         read = edfio.read_bdf if self.width == 3 else edfio.read_edf
         return read(content, header_encoding="latin-1")
 
     @cached_property
-    def _with_points(self) -> "Header":
+    def with_points(self) -> "Header":
         """Some recorders write decimal commas, for which edfio would give uncalibrated counts."""
         raw, last = bytearray(self.raw), len(self.samples) - 1
         for field in (

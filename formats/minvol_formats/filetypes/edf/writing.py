@@ -24,7 +24,7 @@ _MOST_SIGNALS, _MOST_RECORDS = 9998, 99_999_999
 def write_back(
     source: Path, header: Header, used: Sequence[int], new: Replacement, target: Path
 ) -> list[str]:
-    """Every byte stays as it was, but for the new samples, their history and any wider range."""
+    """Every byte of `header` and the records stays, but for new samples, history and ranges."""
     replaced = [used[channel] for channel in np.flatnonzero(new.channels).tolist()]
     for index in replaced if new.history else ():
         header = header.with_history(index, new.history)

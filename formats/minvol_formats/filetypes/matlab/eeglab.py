@@ -13,11 +13,12 @@ import numpy as np
 from minvol import InputError
 from minvol.arrays import Array
 from minvol.containers.kinds import kinds_of
+from minvol.containers.marks import marked
 from minvol_formats.filetypes.matlab import hdf5
 from minvol_formats.filetypes.matlab.v5 import MatFile
 from minvol_formats.grid import Grid
 from minvol_formats.messages import cut_short, damage_refused, quote
-from minvol_formats.recording import Recording, as_places, marked
+from minvol_formats.recording import Recording, as_places
 from minvol_formats.table import Replacement, Table, Task, as_names, matrix_shape
 
 Fields = Mapping[str, Any]
