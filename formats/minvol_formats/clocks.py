@@ -65,7 +65,10 @@ def _read(times: Array, name: str) -> tuple[float | None, tuple[int, ...]]:
     breaks = np.flatnonzero(~((steps > -1) & (steps < _PAUSE))) + 1
     if (len(breaks) + 1) * _SHORTEST_STRETCH > count:
         breaks = breaks[:0]
-    unit, longest = SECONDS.fullmatch(normalize("NFKC", name)), max(np.split(times, breaks), key=len)
+    unit, longest = (
+        SECONDS.fullmatch(normalize("NFKC", name)),
+        max(np.split(times, breaks), key=len),
+    )
     rate = _rate(longest / (1000 if unit[1] else 1)) if unit else None
     return rate, tuple(breaks.tolist())
 
