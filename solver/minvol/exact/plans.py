@@ -18,7 +18,7 @@ from minvol.exact.start import Start
 
 _DESCEND_ON_SUBSAMPLE = Descend(widths=(0.3, 0.1, 0.03), settled=1e-4, on_subsample=True)
 # Wide smoothing frees real data from the minimum that the subsample has led it to.
-_DESCEND_ON_ALL = Descend(widths=(1.0, 0.3, 0.1, 0.03), settled=3e-6)
+_DESCEND_ON_ALL = Descend(widths=(1.0, 0.3, 0.1, 0.03))
 _SNAP_WIDE = Snap(wide=True)
 FIRST_LOOK: Plan = (
     Start(
@@ -33,7 +33,7 @@ FIRST_LOOK: Plan = (
 )
 
 # The l1 norm is convex in the leak of a loud sample, and a likelihood is not.
-SETTLE: Plan = (When(has_long_samples, (Descend(widths=(0.3, 0.03), settled=1e-5),)),)
+SETTLE: Plan = (When(has_long_samples, (Descend(widths=(0.3, 0.03)),)),)
 
 SEARCH: Plan = (
     When(may_have_zeros, (
@@ -41,7 +41,7 @@ SEARCH: Plan = (
         When(may_have_zeros, (Search(),)),
         When(has_no_exact_row, (OnRival((When(may_have_zeros, (Search(),)),)),)),
         When(may_have_zeros, (
-            Descend(widths=(Ladmm.width,), settled=1e-5),
+            Descend(widths=(Ladmm.width,)),
             Ladmm(polish=Snap(threshold=1e-3)),
         )),
     )),
@@ -54,6 +54,6 @@ LADMM: Plan = (
     Start(fresh=on_both(Rotate(), _DESCEND_ON_SUBSAMPLE)),
     ChooseOffset(),
     When(has_more_samples, (_DESCEND_ON_ALL,)),
-    Descend(widths=(Ladmm.width,), settled=1e-5),
+    Descend(widths=(Ladmm.width,)),
     Ladmm(probe=(Snap(threshold=0.05), When(may_have_zeros, (Snap(0.05, wide=True),)))),
 )

@@ -43,7 +43,7 @@ class Snap:
         W = data.inward(iterate.W)
         floors = test.floors(W)
         W, reached = _snap(data, W, rows, floors, self.threshold, context)
-        tolerances = test.tolerances(W, reached, shortcut=True)
+        tolerances = test.tolerances(W, reached, shortcut=len(reached) == len(rows))
         # A row can stall on the zeros that it shares with one much spikier source.
         if len(stalled := reached[tolerances[reached] == 0]):
             moved = zero_small_entries(data.Z, W, stalled, _STALLED, floors)

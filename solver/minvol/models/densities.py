@@ -1,45 +1,37 @@
-"""What a source is assumed to look like, as the rotation and the descent need it."""
+"""The density whose likelihood is the volume problem, smoothed."""
 
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from minvol.arrays import Array
 from minvol.kernels.linalg import squared
-from minvol.kernels.smoothing import smooth_sign
+from minvol.kernels.smoothing import l1_norms, smooth_sign
+from minvol.models.unmixing import Scored
 
 
-class Scored(NamedTuple):
-    """A density at the k x m sources Y."""
-
-    score: Array  # k x m: the derivative of the loss at each entry
-    loss: Array  # for each source, -log p summed over the samples, up to a constant
-    curvature: Array  # for each source, `Density.curvature` summed over the samples
-
-
-class Density(Protocol):
-    """The law of each of k sources. Y is k x m, float32 or complex64, and is not changed."""
-
-    def score(self, Y: Array) -> Scored: ...
-
-    def curvature(self, Y: Array) -> Array:
-        """The loss's second derivative at each entry; if complex, its mean over directions."""
-        ...
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SmoothedL1:
-    """The loss sqrt(|y|^2 + width^2). As the width falls, its likelihood is the volume problem."""
+    """The loss sqrt(|y|^2 + width^2), for Y in single precision."""
 
     width: float
+    weights: Array | None = None  # of the samples, if it is to note its sources' l1 norms
+    l1: Array | None = None
 
     def score(self, Y: Array) -> Scored:
-        sign = np.empty_like(Y)
-        return Scored(sign, *smooth_sign(Y, np.float32(self.width), sign))
+        sign, floor = np.empty_like(Y), self.width**2
+        losses, _ = smooth_sign(Y, np.float32(self.width), sign)
 
-    def curvature(self, Y: Array) -> Array:
-        power, floor = squared(Y), self.width**2
-        smoothed = power + floor
-        bend = floor + power / 2 if Y.dtype.kind == "c" else floor
-        return np.asarray(bend / (smoothed * np.sqrt(smoothed)))
+        def curvature() -> Array:
+            power = squared(Y)
+            bend = floor + power / 2 if Y.dtype.kind == "c" else floor
+            power += floor
+            return np.asarray(bend / (power * np.sqrt(power)))
+
+        seen = self if self.weights is None else replace(self, l1=l1_norms(Y, self.weights))
+        return Scored(seen, losses.sum() / Y.shape[1], sign, curvature)
+
+    def contrast(self, Y: Array) -> tuple[Array, Array]:
+        """The score, and each row's sum of curvatures."""
+        sign = np.empty_like(Y)
+        return sign, smooth_sign(Y, np.float32(self.width), sign)[1]

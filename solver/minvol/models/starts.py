@@ -1,4 +1,6 @@
-"""A start that needs no model of the sources."""
+"""A start that needs no model of the sources: symmetric FastICA (Hyvärinen, 1999)."""
+
+from collections.abc import Callable
 
 import numpy as np
 
@@ -6,25 +8,64 @@ from minvol.arrays import Array
 from minvol.kernels.linalg import (
     adjoint,
     middle,
+    nearest_orthonormal,
     random_rotation,
     row_norms,
     single,
     squared,
+    unit_rows,
 )
-from minvol.models.densities import Scored, SmoothedL1
+from minvol.models.densities import SmoothedL1
 from minvol.runtime.context import Context
 
-_CONTRAST = SmoothedL1(0.7)
-_FIXED_POINT_STEPS = 60
+# From sources, a loss's derivative at each entry, and each row's sum of second derivatives.
+Contrast = Callable[[Array], tuple[Array, Array]]
+
+_MOST_STEPS = 60
 _FEWEST_STEPS = 6  # it leaves a saddle slowly at first
+_SETTLED = 0.05  # radians, for the row that turned most
 _LONGEST = 2.5  # times the typical sample; a few long ones would otherwise set the whitening
 _CLIPPING_PASSES = 6
 _UNCLIPPED = 0.7  # of the least deviation, when whitening again changes little
-_FIXED_POINT_SETTLED = 1e-3  # 1 - cosine, for the row that turned most
+
+
+def fastica(
+    Z: Array,
+    W: Array,
+    contrast: Contrast,
+    context: Context,
+    downhill: bool = False,
+    record: Callable[[Array, Array, float], bool] | None = None,
+) -> Array:
+    """Turn the orthonormal W until the contrast of W Z is stationary or, if `downhill`, least.
+
+    Z is white, in single precision. `record` hears of each W, its sources and the angle by which it
+    turns, and says whether to go on.
+    """
+    Y, ZH = np.empty_like(Z), adjoint(Z)
+
+    def newton(at: slice) -> Array:
+        score, curvature = contrast(np.matmul(W[at], Z, out=Y[at]))
+        gradient = score @ ZH
+        if downhill:
+            along = np.vecdot(W[at], gradient).real
+            curvature = np.abs(curvature - along) + along
+        return np.asarray(single(curvature[:, None]) * W[at] - gradient)
+
+    for step in range(_MOST_STEPS):
+        if context.halted:
+            break
+        moved = np.concatenate(context.pool.map(newton, context.pool.row_shares(Z.shape)))
+        moved = nearest_orthonormal(unit_rows(moved))
+        turn = max(0.0, 1 - min(map(abs, np.vecdot(W, moved).tolist())) ** 2) ** 0.5
+        goes_on, W = record is None or record(W, Y, turn), moved
+        if not goes_on or (turn < _SETTLED and (downhill or step >= _FEWEST_STEPS)):
+            break
+    return W
 
 
 def fixed_point(Z: Array, context: Context, by_kurtosis: bool = False) -> Array:
-    """Atoms, (k, k), for the k rows of Z, by symmetric FastICA (Hyvärinen, 1999).
+    """Atoms, (k, k), for the k rows of Z, from a random start.
 
     Unlike the volume it also finds sources that are flatter than a Gaussian, and Gaussian noise
     does not draw it aside. Kurtosis is the cruder contrast, but discrete sources do not mislead it.
@@ -38,22 +79,12 @@ def fixed_point(Z: Array, context: Context, by_kurtosis: bool = False) -> Array:
         white, root = single(np.linalg.inv(factor)) @ white, root @ factor
         if np.abs(factor.diagonal()).min() > _UNCLIPPED:
             break
-    W = single(random_rotation(context.rng, k, Z))
-    for step in range(_FIXED_POINT_STEPS):
-        if context.halted:
-            break
-        score, _, curvature = (_fourth_power if by_kurtosis else _CONTRAST.score)(W @ white)
-        moved = score @ adjoint(white) - single(curvature[:, None]) * W
-        left, _, right = np.linalg.svd(moved / (row_norms(moved)[:, None] + 1e-30))
-        turn = 1 - np.abs(np.vecdot(W, moved := left @ right)).min()
-        W = moved
-        if turn < _FIXED_POINT_SETTLED and step >= _FEWEST_STEPS:
-            break
+    contrast = _fourth_power if by_kurtosis else SmoothedL1(0.7).contrast
+    W = fastica(white, single(random_rotation(context.rng, k, Z)), contrast, context)
     A = root @ adjoint(W)
     return np.asarray(A * row_norms(np.linalg.inv(A)))
 
 
-def _fourth_power(Y: Array) -> Scored:
+def _fourth_power(Y: Array) -> tuple[Array, Array]:
     power = squared(Y)
-    bend = (2 if Y.dtype.kind == "c" else 3) * power.sum(axis=1)
-    return Scored(Y * power, np.vecdot(power, power) / 4, bend)
+    return Y * power, (2 if Y.dtype.kind == "c" else 3) * power.sum(axis=1)

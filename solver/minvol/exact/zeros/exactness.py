@@ -39,8 +39,8 @@ class ExactnessTest:
     def tolerances(self, W: Array, rows: Array, shortcut: bool = False) -> Array:
         """For each of `rows` that is exact, the tolerance of its zero level; 0 for every other row.
 
-        Leverages cost k^3 a row. With `shortcut`, for a W whose every row is near a source, rows
-        with zeros to spare skip them.
+        Leverages cost k^3 a row. With `shortcut`, for a W whose other rows are all exact, rows
+        with zeros to spare skip them. Beside rough rows, a mixture of two sources would pass it.
         """
         if not len(rows):
             return np.zeros(len(W))
@@ -52,9 +52,7 @@ class ExactnessTest:
         for group in (doubtful, ~doubtful):
             for j, is_zero in zip(passed[group], zeros[group], strict=True):
                 tolerances[j] *= self._pins_down(W[j], is_zero)
-            if tolerances[
-                rows
-            ].all():  # the shortcut leans on the other rows, so all must have passed
+            if tolerances[rows].all():  # the shortcut leans on every other row
                 break
         return tolerances
 
