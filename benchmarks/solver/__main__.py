@@ -31,6 +31,7 @@ TABLES = {
         many.many,
         recovery.grid,
         recovery.dense,
+        recovery.tiny,
         recovery.awkward,
         recovery.speech,
         overcomplete.wide,

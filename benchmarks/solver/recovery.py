@@ -1,6 +1,7 @@
 """How often A is recovered: on the paper's grid, on awkward data, and from mixed speech."""
 
 from argparse import Namespace
+from contextlib import suppress
 from functools import partial
 from itertools import product
 from typing import get_args
@@ -57,6 +58,26 @@ def dense(args: Namespace) -> None:
             sum(fit.status != "converged" for fit in fits),
             f"{max(errors, default=0):.0e}",
         )
+
+
+def tiny(args: Namespace) -> None:
+    """Where the volume has many local minima. Seed 0 was tuned on."""
+    columns = "Work", "S is sharp", "Converged at a higher volume", "Said not converged"
+    header('Few samples, with `method="ladmm"`', *columns)
+    rng, outcomes, drawn = np.random.default_rng(args.seed), [], 100 * args.trials
+    for _ in range(drawn):
+        k, n, p = int(rng.integers(2, 7)), int(20 * 6 ** rng.random()), rng.uniform(0.2, 0.6)
+        with suppress(minvol.InputError):  # a source may come out all zero
+            sim = minvol.simulate(k, n, p, seed=int(rng.integers(2**31)))
+            if local_status(sim.S) == "certified":
+                fit = solve(sim.X, method="ladmm")
+                is_short = _log_volume(fit.A, fit.S) > _log_volume(sim.A, sim.S) + 1e-6
+                outcomes.append((is_short and fit.status == "converged", fit.status != "converged"))
+    row("2 to 6 x 20 to 120", f"{len(outcomes)} of {drawn}", *np.sum(outcomes, axis=0))
+
+
+def _log_volume(A, S):
+    return np.linalg.slogdet(A * np.abs(S).sum(axis=1))[1]
 
 
 def _outliers(X, rng):

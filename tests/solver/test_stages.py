@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 from minvol import Options, recovery_error, simulate
-from minvol.exact.conditions import is_plainly_noisy
+from minvol.exact.conditions import is_plainly_noisy, is_worth_a_search
 from minvol.exact.descent import Descend
 from minvol.exact.driver import When, run
 from minvol.exact.ladmm import Ladmm
 from minvol.exact.offset import ChooseOffset, OnRival, SmallOffset
+from minvol.exact.plans import LADMM
 from minvol.exact.problem import Problem
 from minvol.exact.rotation import Rotate
 from minvol.exact.search import Search
@@ -77,6 +78,25 @@ def test_snap_makes_sparse_sources_exact_and_leaves_a_dense_one(field):
     np.testing.assert_array_equal(np.abs(Y) < 1e-10, sim.S[:5] == 0)
 
 
+def test_snap_does_not_take_a_mixture_of_two_sources_for_exact_beside_rough_rows():
+    sim = simulate(5, 1200, 0.5, condition_number=2)
+    mixed = np.vstack(
+        [np.linalg.qr(normal(np.random.default_rng(1), (5, 5), "real"))[0][:4], [1, 1, 0, 0, 0]]
+    )
+    iterate = apply(sim.X, Snap(threshold=1e-3), init=sim.A @ np.linalg.inv(mixed))
+    assert not iterate.exact_rows
+
+
+@pytest.mark.parametrize(
+    ("law", "p", "expected"),
+    [("gaussian", 1, False), ("gaussian", 0.85, True), ("uniform", 0.6, True)],
+)
+def test_only_gaussian_data_is_not_worth_a_search(law, p, expected):
+    sim = simulate(10, 5000, p, distribution=law)
+    note = When(is_worth_a_search, (lambda _, iterate, __: replace(iterate, notes=("worth",)),))
+    assert bool(apply(sim.X, Rotate(), note).notes) == expected
+
+
 def test_search_finds_zeros_that_the_descent_does_not():
     sim = simulate(8, 200, p=0.8)
     start = Rotate(), Descend(widths=(0.3, 0.03), settled=1e-5), Snap()
@@ -90,6 +110,15 @@ def test_ladmm_converges_from_nearby_and_marks_the_zeros(field):
     iterate = apply(sim.X, Ladmm(), init=near(sim))
     assert error(sim, iterate) < 1e-7
     assert (iterate.converged, iterate.is_exact, iterate.criterion) == (True, True, "volume")
+
+
+@pytest.mark.parametrize(
+    ("k", "n", "p", "seed"), [(4, 40, 0.28, 2543), (5, 34, 0.34, 9126), (6, 42, 0.35, 5567)]
+)
+def test_ladmm_leaves_a_local_minimum_for_a_sharp_optimum(k, n, p, seed):
+    sim = simulate(k, n, p, seed=seed)
+    assert error(sim, apply(sim.X, *LADMM[:-1], Ladmm(), method="ladmm")) > 1e-4
+    assert error(sim, apply(sim.X, *LADMM, method="ladmm")) < 1e-7
 
 
 def test_start_keeps_an_init_only_if_it_beats_the_fresh_plan():
@@ -153,12 +182,14 @@ def test_the_smoothed_loss_agrees_with_its_score_and_curvature(field):
     here = density.score(single(Y))
     slope = bend = 0
     for u in directions:
-        ahead, behind = (density.score(single(Y + step)) for step in (h * u, -h * u))
-        slope = slope + u * (ahead.loss - behind.loss) / (2 * h)
-        bend = bend + ((ahead.score - behind.score) / (2 * h * u)).real / len(directions)
+        ahead, behind = (single(Y + step) for step in (h * u, -h * u))
+        rise = [density.score(ahead[[j]]).loss - density.score(behind[[j]]).loss for j in range(50)]
+        slope = slope + u * np.array(rise) / (2 * h)
+        change = density.score(ahead).score - density.score(behind).score
+        bend = bend + (change / (2 * h * u)).real / len(directions)
     np.testing.assert_allclose(here.score[:, 0], slope, atol=1e-3)
-    np.testing.assert_allclose(density.curvature(single(Y)), bend, atol=1e-3)
-    np.testing.assert_allclose(here.curvature, bend[:, 0], atol=1e-3)
+    np.testing.assert_allclose(here.curvature(), bend, atol=1e-3)
+    np.testing.assert_allclose(density.contrast(single(Y))[1], bend[:, 0], atol=1e-3)
 
 
 def test_refit_reaches_the_zeros_and_reports_its_progress():

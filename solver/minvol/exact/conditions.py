@@ -4,11 +4,15 @@ import numpy as np
 
 from minvol.exact.iterate import Iterate
 from minvol.exact.problem import Problem
+from minvol.kernels.linalg import squared
 from minvol.runtime.context import Context
 
 _AMPLE = 20  # samples an atom: with fewer, fitting alone makes a source look sparse
 _PEAKED = 0.5  # a median over a mean modulus; it is 0.69 for a Laplacian and 0.85 for a Gaussian
 _MOST = 0.7
+_PROBE_ENTRIES = 1 << 18
+_LEAST_KURTOSIS = 0.3  # an excess. A Gaussian source with a tenth of zeros has 0.33
+_NEARLY = 0.94  # of a Gaussian's mean modulus
 
 
 def has_more_samples(problem: Problem, iterate: Iterate, context: Context) -> bool:
@@ -25,6 +29,10 @@ def is_mostly_inexact(problem: Problem, iterate: Iterate, context: Context) -> b
     return 2 * iterate.exact_rows < iterate.whitening.k
 
 
+def is_mostly_exact(problem: Problem, iterate: Iterate, context: Context) -> bool:
+    return not is_mostly_inexact(problem, iterate, context)
+
+
 def has_long_samples(problem: Problem, iterate: Iterate, context: Context) -> bool:
     """Whether a rare or heavy-tailed source has samples that the subsample cut to a tenth."""
     data = problem.subsample(iterate.whitening, context)
@@ -33,6 +41,23 @@ def has_long_samples(problem: Problem, iterate: Iterate, context: Context) -> bo
 
 def may_have_zeros(problem: Problem, iterate: Iterate, context: Context) -> bool:
     return not is_plainly_noisy(problem, iterate, context)
+
+
+def is_worth_a_search(problem: Problem, iterate: Iterate, context: Context) -> bool:
+    return may_have_zeros(problem, iterate, context) and not _is_plainly_gaussian(problem, iterate)
+
+
+def _is_plainly_gaussian(problem: Problem, iterate: Iterate) -> bool:
+    """Whether the samples rule out zeros: in the rows so far and, by Mardia's kurtosis, in any."""
+    white, k = iterate.whitening, iterate.whitening.k
+    Z = white.coordinates(problem.X.spaced(_PROBE_ENTRIES // k))[:k]
+    parts, power = 2 if Z.dtype.kind == "c" else 1, squared(Z).sum(axis=0)
+    excess = k * np.mean(power**2) / power.mean() ** 2 - (k + 2 / parts)
+    error = np.sqrt(8 * (k + 2) / (k * len(power))) / parts
+    if iterate.exact_rows or abs(excess) + 3 * error > _LEAST_KURTOSIS / parts:
+        return False
+    moduli, usual = np.abs(iterate.W[:k, :k] @ Z), 0.886 if parts == 2 else 0.798
+    return bool(np.all(moduli.mean(axis=1) > _NEARLY * usual * np.sqrt((moduli**2).mean(axis=1))))
 
 
 def is_plainly_noisy(problem: Problem, iterate: Iterate, context: Context) -> bool:

@@ -11,8 +11,7 @@ from minvol.exact.driver import Plan, Stage, run
 from minvol.exact.iterate import Iterate
 from minvol.exact.ladmm_step import LadmmState
 from minvol.exact.problem import Problem
-from minvol.exact.search import Search
-from minvol.prepare.subsample import Subsample
+from minvol.exact.search import SCARCE
 from minvol.progress import Criterion
 from minvol.runtime.context import Context
 
@@ -22,7 +21,7 @@ _LEAST_WINDOW = 15
 # sample's own noise gains (about k / n), and beside a row's small entries.
 _SETTLED, _SETTLED_FITTING, _SETTLED_SMALL = 1e-5, 2e-3, 2e-3
 _NEARLY_ZERO = 1e-4  # of a row's mean modulus
-_BRIEF_SEARCH: Plan = (Search(patience=1e9),)
+_MOST_RESTARTS = 3
 
 
 @dataclass(frozen=True)
@@ -31,16 +30,21 @@ class Ladmm:
 
     It has converged when both residuals are below `tol`. Inexact data would take very long to get
     there for no gain, so it also has when the objective has settled: over the last third of the
-    iterations it fell by little beside the noise, and the `probe` finds no lower point nearby.
+    iterations it fell by little beside the noise. Either may be short of a sharp optimum, in a
+    flat valley or at another minimum. So it starts again wherever `probe` finds a lower objective.
     """
 
     width: float = 0.03  # of the smoothed problem whose minimum it starts from
-    probe: Plan = ()  # looks for exact zeros. It only tells when to stop, and moves nothing
+    probe: Plan = ()  # looks for exact zeros
     polish: Stage | None = None  # takes rows that end near exact zeros the rest of the way
 
     def __call__(self, problem: Problem, iterate: Iterate, context: Context) -> Iterate:
         data = problem.all_samples(iterate.whitening, context)
-        point, converged = self._minimise(problem, iterate, data, context)
+        point, converged = self._minimise(problem, iterate, np.inf, context)
+        for _ in range(_MOST_RESTARTS):
+            if not converged or not (lower := self._lower(problem, iterate, point, context)):
+                break
+            point, converged = self._minimise(problem, *lower, context)
         criterion = None if iterate.exact_rows else Criterion.VOLUME
         W = data.outward(point.P)
         iterate = replace(iterate, W=W, converged=converged, criterion=criterion)
@@ -52,8 +56,10 @@ class Ladmm:
         return replace(iterate, tolerances=iterate.tolerances + found)
 
     def _minimise(
-        self, problem: Problem, iterate: Iterate, data: Subsample, context: Context
+        self, problem: Problem, iterate: Iterate, reachable: float, context: Context
     ) -> tuple["_Point", bool]:
+        """The last point, and whether it has converged. It does not settle above `reachable`."""
+        data = problem.all_samples(iterate.whitening, context)
         best = _Point(data.inward(iterate.W), np.inf, np.inf)
         state = LadmmState(data, best.P, iterate.free, self.width, context.pool)
         settled = max(_SETTLED, _SETTLED_FITTING * len(best.P) / data.Z.shape[1])
@@ -74,28 +80,30 @@ class Ladmm:
                 next_check = steps + _CHECK_EVERY
                 if (
                     fall < settled
+                    and point.objective <= reachable
                     and fall < np.minimum(_SETTLED_SMALL * state.small_entries(), settled).mean()
                 ):
-                    if not self._is_beaten(problem, iterate, data, best, context):
-                        return best, True
-                    next_check = 2 * steps
+                    return best, True
         return best, False
 
-    def _is_beaten(
-        self, problem: Problem, iterate: Iterate, data: Subsample, best: "_Point", context: Context
-    ) -> bool:
-        """Whether exact zeros nearby give a lower objective, toward which L-ADMM is creeping."""
-        found = run(self.probe, problem, replace(iterate, W=data.outward(best.P)), context.aside())
-        if self.probe and not is_mostly_inexact(problem, found, context):
-            # The rows that are left may be far from their zeros, along an almost flat valley.
-            found = run(_BRIEF_SEARCH, problem, found, context.aside())
+    def _lower(
+        self, problem: Problem, iterate: Iterate, point: "_Point", context: Context
+    ) -> tuple[Iterate, float] | None:
+        """A start with exact zeros, if the probe finds a lower one, and about its objective."""
+        data = problem.all_samples(iterate.whitening, context)
+        found = run(self.probe, problem, replace(iterate, W=data.outward(point.P)), context.aside())
         if found.exact_rows == iterate.exact_rows:
-            return False
-        W = data.inward(found.W)
-        negligible = found.tolerances.max() if found.is_exact else _SETTLED
-        return bool(
-            data.objective(W, data.l1(W, context.pool)) < best.objective - negligible * len(W)
-        )
+            return None
+        W, is_near = data.inward(found.W), point.residual < problem.options.tol
+        accuracy = max(found.tolerances.max(), 100 * point.residual * is_near)
+        negligible = accuracy if found.is_exact else _SETTLED
+        reachable = data.objective(W, data.l1(W, context.pool)) + negligible * len(W)
+        is_scarce = iterate.whitening.n < SCARCE * len(W)
+        if is_scarce and not (
+            is_near or found.is_exact or is_mostly_inexact(problem, found, context)
+        ):
+            reachable = -np.inf  # the other rows may have too few zeros for the test, yet be sharp
+        return (replace(iterate, W=found.W), reachable) if reachable < point.objective else None
 
 
 class _Point(NamedTuple):

@@ -4,7 +4,9 @@ from minvol.exact.conditions import (
     has_long_samples,
     has_more_samples,
     has_no_exact_row,
+    is_mostly_exact,
     is_mostly_inexact,
+    is_worth_a_search,
     may_have_zeros,
 )
 from minvol.exact.descent import Descend
@@ -36,7 +38,7 @@ FIRST_LOOK: Plan = (
 SETTLE: Plan = (When(has_long_samples, (Descend(widths=(0.3, 0.03)),)),)
 
 SEARCH: Plan = (
-    When(may_have_zeros, (
+    When(is_worth_a_search, (
         When(has_more_samples, (_DESCEND_ON_ALL, _SNAP_WIDE, SmallOffset(_SNAP_WIDE))),
         When(may_have_zeros, (Search(),)),
         When(has_no_exact_row, (OnRival((When(may_have_zeros, (Search(),)),)),)),
@@ -50,10 +52,18 @@ SEARCH: Plan = (
 
 POLISH: Plan = (Snap(threshold=1e-3), Snap(threshold=0.05))
 
+_PROBE: Plan = (
+    Snap(threshold=0.05),
+    When(may_have_zeros, (Snap(0.05, wide=True),)),
+    # The rows that are left may be far from their zeros, along an almost flat valley.
+    When(is_mostly_exact, (Search(patience=1e9),)),
+    # Few samples make many local minima, and a search among them cheap.
+    When(may_have_zeros, (Search(most_work=5e5, first_patience=2e8, patience=2e8),)),
+)
 LADMM: Plan = (
     Start(fresh=on_both(Rotate(), _DESCEND_ON_SUBSAMPLE)),
     ChooseOffset(),
     When(has_more_samples, (_DESCEND_ON_ALL,)),
     Descend(widths=(Ladmm.width,)),
-    Ladmm(probe=(Snap(threshold=0.05), When(may_have_zeros, (Snap(0.05, wide=True),)))),
+    Ladmm(probe=_PROBE),
 )

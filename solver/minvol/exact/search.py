@@ -31,7 +31,7 @@ _COMPLEX_WIDTHS = np.geomspace(0.3, 0.06, 40)
 _OPENING = np.geomspace(4, 1, 15)  # the first round comes down from further up
 _QUENCH = np.geomspace(0.5, 5e-4, 7)
 _ODDS = (0.036, 0.02, 0.07)  # of spike to slab, at unit width; rounds take turns
-_SCARCE = 30  # samples an atom, below which the volume seldom leads to the truth
+SCARCE = 30  # samples an atom, below which the volume seldom leads to the truth
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Search:
 
     def __call__(self, problem: Problem, iterate: Iterate, context: Context) -> Iterate:
         white, data = iterate.whitening, problem.subsample(iterate.whitening, context)
-        allowed = self.most_work * (10 if white.n < _SCARCE * white.size else 1)
+        allowed = self.most_work * (10 if white.n < SCARCE * white.size else 1)
         if data is None or _step_work(data.Z, white.size) > allowed:
             return iterate
         if (data := clip_and_whiten(data, context, longest=0.1)) is None:
