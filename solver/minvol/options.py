@@ -87,7 +87,7 @@ class Options(Arguments):
     time_limit: float | None = Field(
         None, gt=0, description="Seconds after which the solve returns its best answer."
     )
-    init: Matrix | None = Field(None, description="A starting A, d x k.")
+    init: Matrix | None = Field(None, description="A starting A, d x k, whose order is kept.")
     outliers: Outliers = Field(
         "drop",
         description="drop: leave out glitches, loud noise, and samples at which a channel is "
@@ -109,12 +109,12 @@ class Options(Arguments):
     highpass: float | None = Field(
         None,
         gt=0,
-        description="Fit on a copy without the frequencies below this many Hz, such as 1 for EEG. "
-        "It needs the rate.",
+        description="Fit on a copy without the frequencies below this many Hz. It needs the rate. "
+        "By default, drift is found and taken out.",
     )
     domain: Domain = Field(
         "samples",
-        description="time-frequency: fit where sounds and vibrations are sparse. "
+        description="time-frequency: fit short spectra, as more sounds than channels need. "
         "The sources are still given in samples.",
     )
 
