@@ -45,7 +45,9 @@ class Family:
 
 def _spectral(samples: Samples) -> Iterator[SourceModel]:
     yield Spectral()
-    yield InFrames() if has_sensor_floor(samples) else SHARP_SPECTRAL
+    if has_sensor_floor(samples):
+        yield InFrames()
+    yield SHARP_SPECTRAL
 
 
 FAMILIES: dict[str, Family] = {
@@ -66,9 +68,8 @@ def choose(samples: Samples, method: Method, start: Model | None, init: Model | 
         if first.fit.is_decisive or not smoother or samples.context.halted:
             return first
     halves = Halves.of(samples)
-    trials = [
-        trial for each in families for trial in _climb_ladder(each.ladder(halves.parts[0]), halves)
-    ]
+    judged = samples.part(halves.at)
+    trials = [trial for each in families for trial in _climb_ladder(each.ladder(judged), halves)]
     if not trials:
         source = next(iter(families[0].ladder(samples)))
         return first or Choice(source, source.search(samples, start), "the samples are few")
@@ -81,16 +82,17 @@ def choose(samples: Samples, method: Method, start: Model | None, init: Model | 
     return Choice(source, source.search(samples, start), why, best)
 
 
-def _climb_ladder(ladder: Iterable[SourceModel], halves: Halves) -> Iterator[Trial]:
-    trial = None
-    if halves.whole.n < 2 * _FEWEST_PER_SOURCE * halves.whole.k:
-        return
+def _climb_ladder(ladder: Iterable[SourceModel], halves: Halves) -> list[Trial]:
+    """The trials that count. Halves cannot see a bias, so a model that must have one does not."""
+    trials, trial, whole = list[Trial](), None, halves.whole
     with suppress(InputError, np.linalg.LinAlgError):  # a half may be short, or miss a source
-        for source in ladder:
+        for source in ladder if whole.n >= 2 * _FEWEST_PER_SOURCE * whole.k else ():
             below, trial = trial, halves.trial(source, trial)
-            # Halves cannot see a bias, and a recording seldom has as little noise as that.
-            is_bold = halves.whole.is_ordered and not trial.fits[0].model.noise.any()
-            if not (below and is_bold and trial.leak * _SHARPER > below.leak):
-                yield trial
-            if trial.leak > _RESOLVED or halves.whole.context.halted:
-                return
+            has_noise = any(fit.model.noise.any() for fit in trial.fits)
+            if source == InFrames() and has_noise:  # which its quiet cells have shown too
+                return [trial]
+            if not below or has_noise or not whole.is_ordered or trial.leak * _SHARPER < below.leak:
+                trials.append(trial)
+            if trial.leak > _RESOLVED or whole.context.halted:
+                break
+    return trials

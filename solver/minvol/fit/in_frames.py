@@ -15,6 +15,8 @@ from minvol.prepare.selection import Selection
 from minvol.prepare.time_frequency import Spectra, sparsest_frame
 from minvol.progress import Criterion
 
+_SHARED = 0.2  # of the signs of two channels' quietest coefficients, at the most
+
 
 @dataclass(frozen=True)
 class InFrames:
@@ -40,7 +42,10 @@ class InFrames:
 
 def has_sensor_floor(samples: Samples) -> bool:
     spectra = _spectra(samples)
-    return sensor_noise(spectra, at_the_floor(spectra, samples.context.pool, most=0.1)) is not None
+    return (
+        sensor_noise(spectra, at_the_floor(spectra, samples.context.pool, most=0.1), _SHARED)
+        is not None
+    )
 
 
 def _spectra(samples: Samples) -> Spectra:

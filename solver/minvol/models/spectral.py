@@ -38,7 +38,7 @@ class Spectral:
     # of many others, and without this its faintest cells would decide where it lies.
     blur: float = 0.1
     freedom: float = 1e4  # of Student's t, by which each tile of cells may depart from its variance
-    emphasis: float = 0.25  # a frequency counts as this power of its strength in the recording
+    emphasis: float = 0.15  # a frequency counts as this power of its strength in the recording
 
     def search(self, samples: Samples, start: Model | None) -> Fit:
         if start is not None:

@@ -14,7 +14,6 @@ from minvol.runtime.threads import BlockPool
 
 _ABOVE_FLOOR = 2.5  # times the power that a tenth of the neighbourhoods stay under
 _PROBE, _FEWEST = 8000, 100
-_UNCORRELATED = 0.15
 _MOST_SKIPPED = 0.85
 _MOST_POWER = 0.2  # a "floor" that holds more of the power than this is the signal itself
 
@@ -32,13 +31,13 @@ def at_the_floor(X: Spectra, pool: BlockPool, most: float = _MOST_SKIPPED) -> Ar
     return np.flatnonzero(is_skipped & (power[is_skipped].sum() < _MOST_POWER * power.sum()))
 
 
-def sensor_noise(X: Columns, skipped: Array) -> Array | None:
+def sensor_noise(X: Columns, skipped: Array, most_shared: float = 0.1) -> Array | None:
     """Each channel's deviation in these coefficients, if the channels are uncorrelated there."""
     if len(skipped) < _FEWEST:
         return None
     floor = X.read(skipped[:: len(skipped) // _PROBE + 1])
     peaks = np.abs(floor).max(axis=1) + 1e-300
     floor /= peaks[:, None]
-    norms = row_norms(floor) + 1e-300
-    shared = np.triu(floor @ adjoint(floor) / np.outer(norms, norms), 1)
-    return peaks * norms / np.sqrt(floor.shape[1]) if np.abs(shared).max() < _UNCORRELATED else None
+    signs = np.sign(floor)  # a click among quiet neighbours must not count for more than one
+    shared = np.abs(np.triu(signs @ adjoint(signs), 1)).max() / floor.shape[1]
+    return peaks * row_norms(floor) / np.sqrt(floor.shape[1]) if shared < most_shared else None
