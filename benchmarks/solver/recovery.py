@@ -61,7 +61,7 @@ def dense(args: Namespace) -> None:
 
 
 def tiny(args: Namespace) -> None:
-    """Where the volume has many local minima. Seed 0 was tuned on."""
+    """Where the volume has many local minima. Seeds 0 and 1 were tuned on."""
     columns = "Work", "S is sharp", "Converged at a higher volume", "Said not converged"
     header('Few samples, with `method="ladmm"`', *columns)
     rng, outcomes, drawn = np.random.default_rng(args.seed), [], 100 * args.trials

@@ -44,7 +44,11 @@ class Ladmm:
         for _ in range(_MOST_RESTARTS):
             if not converged or not (lower := self._lower(problem, iterate, point, context)):
                 break
-            point, converged = self._minimise(problem, *lower, context)
+            again = self._minimise(problem, *lower, context)
+            if (fall := point.objective - again[0].objective) > 0:
+                point, converged = again
+            if fall < _SETTLED:
+                break
         criterion = None if iterate.exact_rows else Criterion.VOLUME
         W = data.outward(point.P)
         iterate = replace(iterate, W=W, converged=converged, criterion=criterion)
@@ -89,7 +93,7 @@ class Ladmm:
     def _lower(
         self, problem: Problem, iterate: Iterate, point: "_Point", context: Context
     ) -> tuple[Iterate, float] | None:
-        """A start with exact zeros, if the probe finds a lower one, and about its objective."""
+        """A start with exact zeros, if the probe finds one that may lead lower, and how low."""
         data = problem.all_samples(iterate.whitening, context)
         found = run(self.probe, problem, replace(iterate, W=data.outward(point.P)), context.aside())
         if found.exact_rows == iterate.exact_rows:
@@ -99,9 +103,7 @@ class Ladmm:
         negligible = accuracy if found.is_exact else _SETTLED
         reachable = data.objective(W, data.l1(W, context.pool)) + negligible * len(W)
         is_scarce = iterate.whitening.n < SCARCE * len(W)
-        if is_scarce and not (
-            is_near or found.is_exact or is_mostly_inexact(problem, found, context)
-        ):
+        if is_scarce and not (found.is_exact or is_mostly_inexact(problem, found, context)):
             reachable = -np.inf  # the other rows may have too few zeros for the test, yet be sharp
         return (replace(iterate, W=found.W), reachable) if reachable < point.objective else None
 
