@@ -78,6 +78,10 @@ def check_picture(printed, folder):
     assert (folder / "tiles.png").stat().st_size
 
 
+def check_mne(printed, folder):
+    assert "1 blink found" in printed
+
+
 def check_tutorial(printed, folder):
     """The blinks go, and the rest stays."""
     rest, blinks = (1e-6 * part for part in practice_eeg())
@@ -96,6 +100,7 @@ CHECKS = {
     "docs/how-to/separate-sounds.md": check_sounds,
     "docs/how-to/denoise-a-picture.md": check_picture,
     "docs/how-to/unmix-an-image.md": check_image,
+    "docs/how-to/use-mne.md": check_mne,
     "README.md": check_readme,
     "docs/reference/command.md": check_command,
     "docs/how-to/other-languages.md": check_other_languages,
