@@ -80,7 +80,9 @@ class Refitter:
         if X.shape[1] <= 2 * rank:
             raise InputError("These samples are too few.")
         init = self.answer.A if self.answer.W is None and rank == self.answer.A.shape[1] else None
-        options = Options.parse(offset="fit" if self.has_offset else "none", rank=rank, init=init)
+        method = "nonnegative" if self.answer.is_nonnegative else "auto"
+        offset = "fit" if self.has_offset else "none"
+        options = Options.parse(method=method, offset=offset, rank=rank, init=init)
         with open_pool() as pool:
             context = Context(options, pool, rng, lambda report: progress.report(report.fraction))
             problem = Problem.of(ArrayColumns(X), options, pool)

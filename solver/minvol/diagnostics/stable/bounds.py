@@ -14,7 +14,7 @@ from minvol.kernels.linalg import unit_rows
 from minvol.progress import ProgressScope
 
 _DRAWS = 24
-_ALLOWANCE = 1.25  # for what the Fisher information leaves out, such as the learned densities
+_ALLOWANCE = 1.45  # for what the Fisher information leaves out, such as the learned densities
 _SAMPLING = 4  # times the model's variance: so much of a disagreement falls with more samples
 
 

@@ -35,6 +35,7 @@ _SHARED_FROM = 0.06  # of a source's power, that is another's through a filter
 # Refits start from the answer, and stay near it where the likelihood is flat. So a source that is
 # not trusted may be so many times farther from the truth.
 _UNSETTLED = 3
+_COSTS = 0.8  # of correlation, for each unit of squared leak: fitted to simulations and to EEG
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,7 @@ class Stability:
 
     @classmethod
     def unchecked(cls, k: int) -> "Stability":
-        return cls([Evidence.UNCHECKED] * k, np.full(k, _by_luck(k)), *np.full((3, k), np.nan))
+        return cls([Evidence.UNCHECKED] * k, _quality(np.full(k, np.inf)), *np.full((3, k), np.nan))
 
 
 def check_stability(
@@ -93,7 +94,7 @@ def check_stability(
                 solved.estimator.with_noise(X, rng, progress.part(0.7, 1)), X, solved.spread
             ).A
             bias = answer.distance(other[:, answer.partners(other)])
-            atoms, leaks = (np.sqrt(atoms) + np.sqrt(bias.atoms)) ** 2, leaks + 1.5 * bias.leaks
+            atoms, leaks = (np.sqrt(atoms) + np.sqrt(bias.atoms)) ** 2, leaks + _UNSETTLED * bias.leaks
     except InputError:  # a half lacks full rank
         return Stability.unchecked(k)
     usual = np.median(chance)
@@ -137,7 +138,7 @@ def check_stability(
     causes = [c for c in causes if c.where or 3 * blamed[c.kind] >= max(1, failed)]
     return Stability(
         evidence=[Evidence(word) for word in evidence],
-        quality=np.maximum(1 - bounds.expected, _by_luck(k)),
+        quality=_quality(bounds.expected * np.where(is_shaped, 1, _UNSETTLED) + misfit / 4),
         errors=errors,
         leaks=np.full(k, np.nan) if answer.is_wide else np.sqrt(np.clip(chance, misfit, 1)),
         agreement=bounds.agreement,
@@ -185,6 +186,7 @@ def _to_blame(causes: list[Cause], j: int, worst: float, chance: float) -> Cause
     return next((c for c in causes if c.leaks[j] >= (MOST_LEAK**2 if c.where else clear)), None)
 
 
-def _by_luck(k: int) -> float:
-    """About the correlation of a random mixture of k sources with its partner among them."""
-    return float(min(0.9, np.sqrt(1.7 * np.log(k + 0.6) / k)))
+def _quality(leaks: Array) -> Array:
+    """From mean squares. It falls to what a random mixture has with its partner among k sources."""
+    by_luck = min(0.85, np.sqrt(1.4 * np.log(len(leaks) + 0.6) / len(leaks)))
+    return np.asarray(by_luck + (1 - by_luck) * np.exp(-_COSTS * leaks / (1 - by_luck)))
