@@ -51,6 +51,11 @@ def run(spec, sim, options, cache=None, with_peers=True):
             {"true_error": error, "true_leak": leak} | component.model_dump(mode="json")
             for component, error, leak in truth
         ]
+        if advice := fit.diagnostics.suggestions:
+            changed = {"rank": spec["k"]} | options | advice[0].options | {"diagnostics": "none"}
+            followed = minvol.factorize(sim.X, **changed)
+            errors = (truth_of(each, sim.A, sim.S)[0].mean() for each in (fit, followed))
+            record["advice_helps"] = bool(np.greater(*errors))
     answers = []
     for name, peer in peers_of(sim).items() if with_peers else ():
         try:

@@ -19,6 +19,7 @@ TABLES = {
         noise.noise,
         real.hearts,
         real.blink,
+        real.grades,
         real.voices,
         cost.cost,
     )

@@ -80,6 +80,11 @@ def report(title, records):
         share("Trusted atoms with an error over 0.2", [r["true_error"] > 0.2 for r in trusted])
     accurate = [r for r in rows if r["true_error"] < 0.02 and r["true_leak"] < 0.05]
     share("Accurate components that are trusted", [r["identified"] for r in accurate])
+    if graded := [r for r in rows if r["true_leak"]]:
+        gaps = [abs(r["quality"] - np.sqrt(1 - r["true_leak"] ** 2)) for r in graded]
+        share("`quality` within 0.1 of the correlation with the truth", np.less(gaps, 0.1))
+    if helped := [record["advice_helps"] for record in records if "advice_helps" in record]:
+        share("First suggestions that lower the error", helped)
 
 
 def errors(args):

@@ -7,10 +7,12 @@ PhysioNet's PTB Diagnostic ECG Database (Bousseljot and others, 1995).
 from functools import partial
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 from scipy.signal import butter, resample_poly, sosfiltfilt
 
 import minvol
 from benchmarks.recordings import speech_sources
+from benchmarks.scoreboard.recordings import ALIKE, Data, correlations, paired
 from benchmarks.solver.table import header, row
 from benchmarks.verdicts.records import trials
 
@@ -81,6 +83,26 @@ def blink(args):
     header("The blink in two runs of an EEG", "Over", "Trusted, alone or in a group")
     tally("seeds", trials(args, "blink by seed", 4, by_seed))
     tally("windows of 90 s", trials(args, "blink by window", 10, by_window))
+
+
+def grades(args):
+    """Against the planted sources, and against the components of a second run."""
+    data, gaps, standings = Data(args.data, args.seed), [], []
+    for host, rate, S, added in data.planted:
+        fit = minvol.factorize(X := highpassed(host, rate) + added, rate=rate)
+        table = correlations(np.linalg.lstsq(X.T, S.T)[0].T @ X, fit.S)
+        found = linear_sum_assignment(table, maximize=True)
+        gaps += list(table[found] - [fit.diagnostics.components[j].quality for j in found[1]])
+    runs = [highpassed(X, EEG_RATE) for X in data.runs]
+    fits = [minvol.factorize(X, rate=EEG_RATE, seed=seed) for seed, X in enumerate(runs)]
+    for X, fit, other in zip(runs, fits, fits[::-1], strict=True):
+        backs = paired(fit.S, other.W @ X) > ALIKE
+        standings += zip(backs, (c.evidence for c in fit.diagnostics.components), strict=True)
+    header("Grades and trust on EEG", "Figure", "Measured")
+    tally("Planted sources with `quality` within 0.1", np.abs(gaps) < 0.1)
+    usable = [evidence in ("stable", "grouped") for is_back, evidence in standings if is_back]
+    tally("Components that a second run shares, and are trusted or grouped", usable)
+    tally("Trusted ones that it shares", [back for back, why in standings if why == "stable"])
 
 
 def voices(args):

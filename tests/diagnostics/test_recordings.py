@@ -32,11 +32,11 @@ def test_error_bars_cover_the_truth_and_are_not_much_wider(law, p, field, d):
 def test_error_bars_of_the_volume_criterion_allow_for_its_bias():
     sim = minvol.simulate(4, 3000, 0.4, "exponential", snr_db=20, condition_number=3)
     fit = minvol.factorize(sim.X, method="ladmm")
-    for component, error, leak in zip(
-        fit.diagnostics.components, *truth_of(fit, sim.A, sim.S), strict=True
-    ):
-        assert component.error is None or error <= component.error
-        assert leak < 0.2 or not component.identified
+    errors, leaks = truth_of(fit, sim.A, sim.S)
+    trusted = [component.identified for component in fit.diagnostics.components]
+    assert all(errors <= [component.error for component in fit.diagnostics.components])
+    assert any(trusted)
+    assert all(leaks[trusted] < 0.2)
 
 
 def test_error_bars_of_an_exact_answer_cover_its_rounding():
@@ -118,7 +118,9 @@ def test_noise_that_the_fit_cannot_measure_still_counts_against_it():
     )
     fit = minvol.factorize(sim.X)
     leaks = truth_of(fit, sim.A, sim.S)[1]
-    assert all(leaks[[c.identified for c in fit.diagnostics.components]] < 0.2)
+    components = fit.diagnostics.components
+    assert leaks.max() > 0.2
+    assert all(leak < 0.2 or not c.identified for c, leak in zip(components, leaks, strict=True))
 
 
 def test_two_sources_that_noise_leaves_in_one_direction_are_not_trusted_as_one():

@@ -7,8 +7,9 @@ from scipy.optimize import linear_sum_assignment
 def truth_of(fit, A, S):
     """For each component, its atom's distance from its true partner, and its source's leak."""
     found, true = fit.A / np.linalg.norm(fit.A, axis=0), A / np.linalg.norm(A, axis=0)
-    cosines = np.abs(found.conj().T @ true)
-    distances = np.sqrt(np.maximum(2 - 2 * cosines, 0))
+    cosines = true.conj().T @ found
+    turned = true[:, :, None] * np.where(cosines == 0, 1, np.sign(cosines))
+    distances = np.linalg.norm(found[:, None] - turned, axis=0).T  # a cosine resolves only 1e-8
     # The root keeps a right atom from giving up its partner to a wrong one.
     errors, (mine, theirs) = np.full(len(cosines), 2**0.5), linear_sum_assignment(distances**0.5)
     errors[mine] = distances[mine, theirs]

@@ -9,12 +9,13 @@ import numpy as np
 from minvol.arrays import Array
 from minvol.diagnostics.numerics import TINY
 from minvol.diagnostics.solved import Solved
-from minvol.diagnostics.stable.reading import Distance, Reading
+from minvol.diagnostics.stable.reading import Distance, Reading, unit_atoms
 from minvol.kernels.linalg import unit_rows
 from minvol.progress import ProgressScope
 
 _DRAWS = 24
 _ALLOWANCE = 1.45  # for what the Fisher information leaves out, such as the learned densities
+_BIAS_UNSEEN = 3  # times a squared leak, since one climb finds only a part of loud noise
 _SAMPLING = 4  # times the model's variance: so much of a disagreement falls with more samples
 
 
@@ -71,6 +72,23 @@ def bound_errors(
         agreement = np.abs([np.vecdot(*pair) for pair in combinations(versions, 2)]).min(axis=0)
         held = held_out if number else held_out.compress(~half, axis=1)
         yield Bounds(Distance(atoms, leaks), expected, sampling, np.minimum(agreement, 1), held)
+
+
+def with_bias(squares: Distance, answer: Reading, noisy: Array) -> Distance:
+    """Both halves share the bias of noise that the fit left out, and these atoms allow for it."""
+    bias = answer.distance(noisy[:, answer.partners(noisy)])
+    atoms = (np.sqrt(squares.atoms) + np.sqrt(bias.atoms)) ** 2
+    return Distance(atoms, squares.leaks + _BIAS_UNSEEN * bias.leaks)
+
+
+def with_blur(squares: Distance, errors: Array, A: Array) -> Distance:
+    """They share the blur of a cone's faces too, which moves each unit atom towards the others."""
+    units, own = unit_atoms(A), squares.leaks.sum(axis=1)
+    sizes, sines = np.abs(A).max(axis=0) / np.abs(units).max(axis=0), 1 - (units.T @ units) ** 2
+    np.fill_diagonal(sines, np.inf)
+    taken = ((errors * sizes / sizes[:, None]) ** 2 / sines.clip(1e-12)).sum(axis=1)
+    more = (np.sqrt(own) + np.sqrt(taken / (2 * len(errors) - 2))) ** 2 - own
+    return Distance((np.sqrt(squares.atoms) + errors) ** 2, squares.leaks + np.diag(more))
 
 
 def _for_all(floor: Array, seen: Array, share: float) -> Array:

@@ -15,7 +15,7 @@ from minvol.diagnostics.report import MOST_LEAK, Evidence
 from minvol.diagnostics.samples import fresh_samples
 from minvol.diagnostics.scattered.cone import check_cone
 from minvol.diagnostics.solved import Solved
-from minvol.diagnostics.stable.bounds import Bounds, bound_errors
+from minvol.diagnostics.stable.bounds import Bounds, bound_errors, with_bias, with_blur
 from minvol.diagnostics.stable.groups import MOST_JOINED, trusted_sets
 from minvol.diagnostics.stable.misfit import Misfits
 from minvol.diagnostics.stable.reading import Reading
@@ -28,7 +28,7 @@ from minvol.progress import ProgressScope
 
 _FEWEST, _FEWEST_FOR_MISFITS = 32, 128  # samples
 _STRETCHES = 16  # as the solve deals them to its halves
-_MOST_REAL_LEAK = 0.4  # a recording's sources then come back with a correlation of about 0.9
+_MOST_REAL_LEAK = 0.4  # in a crowded recording: such a source comes back at a correlation of 0.9
 _MOST_ERROR = 0.7  # of an atom: about 40 degrees
 _EXCUSED = 4  # times the variance of sampling. Halves that differ by more may do so for a misfit
 _SHARED_FROM = 0.06  # of a source's power, that is another's through a filter
@@ -81,38 +81,34 @@ def check_stability(
     tests, shares, causes = Misfits(solved, answer, at, X), np.zeros((k, k), bool), list[Cause]()
     try:
         bounds, is_shaped, alike = _refit(solved, answer, X, places, rng, progress.part(0, 0.7))
-        (atoms, leaks), chance = bounds.squares, bounds.squares.leaks.sum(axis=1)
+        squares, part = bounds.squares, progress.part(0.7, 1)
+        chance = squares.leaks.sum(axis=1)
         if has_tests and answer.is_wide:
-            part = progress.part(0.7, 1)
             causes += wide_causes(solved, answer, X, tests.waves, chance, rng, part)
         elif has_tests:
             shares = tests.mutual > _SHARED_FROM
-        # Both halves share the bias of noise that the fit could not measure.
+        elif is_amounts:
+            cone = check_cone(solved.S.spaced(5000), model.A)
+            squares = with_blur(squares, cone.errors, answer.A)
+            if cone.doubt:  # the error bars allow for faces that few samples reach
+                is_fatal = cone.doubt == "unscattered"
+                causes += [Cause(Kind[cone.doubt.upper()], np.full(k, float(is_fatal)), "X")]
         is_blind = solved.criterion == "likelihood" and not (model.noise.any() or answer.is_wide)
         if is_blind and not solved.is_crowded and (is_shaped & (chance < MOST_LEAK**2)).any():
-            other = Reading.of(
-                solved.estimator.with_noise(X, rng, progress.part(0.7, 1)), X, solved.spread
-            ).A
-            bias = answer.distance(other[:, answer.partners(other)])
-            atoms, leaks = (np.sqrt(atoms) + np.sqrt(bias.atoms)) ** 2, leaks + _UNSETTLED * bias.leaks
+            noisy = solved.estimator.with_noise(X, rng, part)
+            squares = with_bias(squares, answer, Reading.of(noisy, X, solved.spread).A)
     except InputError:  # a half lacks full rank
         return Stability.unchecked(k)
     usual = np.median(chance)
     most_leak = np.clip(3 * usual**0.5 * solved.is_crowded, MOST_LEAK, _MOST_REAL_LEAK)
-    sets = trusted_sets(shares, alike, leaks, is_shaped, most_leak)
+    sets = trusted_sets(shares, alike, squares.leaks, is_shaped, most_leak)
     together = (sets == sets[:, None]) & (sets >= 0) & ~np.eye(k, dtype=bool)
-    chance, errors = (leaks * ~together).sum(axis=1), np.sqrt(atoms)
-    if is_amounts:
-        cone = check_cone(solved.S.spaced(5000), model.A)
-        errors += cone.errors
-        causes += [Cause(Kind[cone.doubt.upper()], np.ones(k), "X")] if cone.doubt else []
-    elif has_tests:  # within a group, sources may predict one another
+    chance, errors = (squares.leaks * ~together).sum(axis=1), np.sqrt(squares.atoms)
+    if has_tests:  # within a group, sources may predict one another
         causes += tests.in_the_channels(chance, is_shaped)
-        excused = (
-            np.maximum(chance, usual)
-            if solved.is_crowded
-            else np.minimum(chance, _EXCUSED * bounds.sampling)
-        )
+        excused = np.minimum(chance, _EXCUSED * bounds.sampling)
+        if solved.is_crowded:  # each unsettled source holds some of every other, and predicts it
+            excused = np.maximum(chance, usual)
         causes += tests.among_the_sources(excused, is_shaped, ~together)
         errors += tests.atom_errors(excused)
     if progress.report(1):
@@ -120,9 +116,8 @@ def check_stability(
 
     misfit = np.max([np.zeros(k), *(cause.leaks for cause in causes)], axis=0)
     is_grouped = together.any(axis=1)
-    is_spoilt = (misfit >= MOST_LEAK**2) | (
-        (errors > _MOST_ERROR) & ~is_grouped & (not solved.is_crowded)
-    )
+    is_vague = (errors > _MOST_ERROR) & ~is_grouped & (not solved.is_crowded)
+    is_spoilt = is_vague | (misfit >= MOST_LEAK**2)
     is_trusted = (sets >= 0) & ~np.isin(sets, sets[is_spoilt])
     blame = {j: found for j in range(k) if (found := _to_blame(causes, j, misfit[j], chance[j]))}
     evidence = np.select(
@@ -159,15 +154,12 @@ def _refit(
 ) -> tuple[Bounds, Array, Array]:
     """The error bars and the shapes, from the samples of X at these places."""
     (k, n), m = solved.S.shape, X.shape[1]
-    turns = (
-        places * _STRETCHES // m
-        if solved.halves
-        else np.arange(len(places)) * _STRETCHES // len(places)
-    )
+    ranks, count = (places, m) if solved.halves else (np.arange(len(places)), len(places))
+    in_first = ranks * _STRETCHES // count % 2 == 0
     if len(places) < m:
         X, answer = X[:, places], Reading(answer.A, answer.W, answer.Y[:, places])
     in_cells = solved.criterion == "spectral"
-    for bounds in bound_errors(solved, answer, X, turns % 2 == 0, m / n, rng, progress):
+    for bounds in bound_errors(solved, answer, X, in_first, m / n, rng, progress):
         leaks = bounds.squares.leaks
         is_hopeful = np.sort(leaks, axis=1)[:, :-MOST_JOINED].sum(axis=1) < _MOST_REAL_LEAK**2
         is_shaped, alike = np.ones(k, bool), np.zeros((k, k), bool)

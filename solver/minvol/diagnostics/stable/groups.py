@@ -25,7 +25,7 @@ def trusted_sets(
     sets, totals, everything = np.full(len(leaks), -1), leaks.sum(axis=1), max(2, is_shaped.sum())
 
     def admit(group: Array, limit: float) -> bool:
-        outside = totals[group] - leaks[group][:, group].sum(axis=1)
+        outside = totals[group] - (leaks[group][:, group] * (1 - np.eye(len(group)))).sum(axis=1)
         is_apart = alike[group].sum() == alike[group][:, group].sum()
         if is_trusted := bool(outside.max() < limit**2 and is_apart and len(group) < everything):
             sets[group] = group.min()

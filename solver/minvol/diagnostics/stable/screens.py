@@ -59,7 +59,9 @@ def wiring_faults(Y: Array, W: Array) -> dict[int, tuple[Array, Array]]:
         channels = np.flatnonzero(sizes > _NEGLIGIBLE * sizes.max())
         cancels = len(channels) == 1 or abs(W[j].sum()) < _NEGLIGIBLE * sizes.sum()
         # A sparse source is silent now and then: not just once, nor active throughout elsewhere.
-        is_dense = np.median(np.abs(pieces[j, powers[j] >= powers[j].mean()] - np.median(Y[j].real))) > 0.3
+        is_dense = (
+            np.median(np.abs(pieces[j, powers[j] >= powers[j].mean()] - np.median(Y[j].real))) > 0.3
+        )
         is_once = 2 < len(when) == when[-1] - when[0] + 1
         if cancels and (is_dense or is_once) and len(channels) <= (W.shape[1] + 1) // 2:
             ends = np.array([when[0] - 1, when[-1] + 2]) * pieces.shape[2]
