@@ -18,7 +18,9 @@ def is_gaussian(Y: Array, slack: float = 0.0, inflation: Array | float = 1.0) ->
     """
     k, Y = len(Y), Y - Y.mean(axis=1, keepdims=True)
     Y /= np.abs(Y).max(axis=1, keepdims=True) + 1e-30
-    if Y.dtype.kind == "c":  # it may be anything from circular to real, so each axis counts alone
+    if (
+        Y.dtype.kind == "c"
+    ):  # it may be anything from circular to real, so each axis is scaled alone
         Y = Y * np.exp(-0.5j * np.angle((Y * Y).sum(axis=1, keepdims=True)))
         is_real = squared(Y.imag).sum(axis=1, keepdims=True) < 1e-6
         Y = np.vstack([Y.real, np.where(is_real, Y.real, Y.imag)])
@@ -33,7 +35,8 @@ def is_gaussian(Y: Array, slack: float = 0.0, inflation: Array | float = 1.0) ->
         (2 * cosine**2 - 1) / 0.707,
     ]
     means = np.array([term.reshape(len(Y), min(m, _BLOCKS), -1).mean(axis=2) for term in terms])
-    means = means.reshape(-1, k, min(m, _BLOCKS))
+    axes = len(Y) // k
+    means, m = means.reshape(len(terms), axes, k, -1).mean(axis=1), axes * m
     # Either allowance for correlation is safe, and a steady tone needs that of the blocks.
     variances = np.clip(2 * means.var(axis=2) / _BLOCKS, 1 / m, inflation / m)
     return np.asarray((abs(means.mean(axis=2)) < slack + _DEVIATIONS * variances**0.5).all(axis=0))

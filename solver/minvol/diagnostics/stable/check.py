@@ -19,7 +19,7 @@ from minvol.diagnostics.stable.bounds import Bounds, bound_errors, with_bias, wi
 from minvol.diagnostics.stable.groups import MOST_JOINED, trusted_sets
 from minvol.diagnostics.stable.misfit import Misfits
 from minvol.diagnostics.stable.reading import Reading
-from minvol.diagnostics.stable.shapes import PARTNERS, judge_shapes
+from minvol.diagnostics.stable.shapes import PARTNERS, judge_shapes, serial_inflation
 from minvol.diagnostics.stable.wide import wide_causes
 from minvol.errors import InputError
 from minvol.prepare.columns import ArrayColumns
@@ -30,11 +30,13 @@ _FEWEST, _FEWEST_FOR_MISFITS = 32, 128  # samples
 _STRETCHES = 16  # as the solve deals them to its halves
 _MOST_REAL_LEAK = 0.4  # in a crowded recording: such a source comes back at a correlation of 0.9
 _MOST_ERROR = 0.7  # of an atom: about 40 degrees
+_MANY = 10  # sources, among which halves from separate starts hardly ever agree by chance
 _EXCUSED = 4  # times the variance of sampling. Halves that differ by more may do so for a misfit
 _SHARED_FROM = 0.06  # of a source's power, that is another's through a filter
 # Refits start from the answer, and stay near it where the likelihood is flat. So a source that is
 # not trusted may be so many times farther from the truth.
 _UNSETTLED = 3
+_TURNED = 0.08  # a squared leak, from each Gaussian source into the others: any rotation would do
 _COSTS = 0.8  # of correlation, for each unit of squared leak: fitted to simulations and to EEG
 
 
@@ -77,6 +79,13 @@ def check_stability(
         return Stability.unchecked(k)
     answer = Reading.of(model, X, solved.spread)
     is_amounts = solved.criterion == "nonnegative"  # which need be neither sparse nor independent
+    # Without spare channels to show noise, a slow wander that stays above zero looks like them.
+    if (
+        is_amounts
+        and not model.noise.any()
+        and len(at) < _FEWEST * serial_inflation(answer.Y).min()
+    ):
+        return Stability.unchecked(k)
     has_tests = len(at) >= _FEWEST_FOR_MISFITS and not is_amounts
     tests, shares, causes = Misfits(solved, answer, at, X), np.zeros((k, k), bool), list[Cause]()
     try:
@@ -94,7 +103,7 @@ def check_stability(
                 is_fatal = cone.doubt == "unscattered"
                 causes += [Cause(Kind[cone.doubt.upper()], np.full(k, float(is_fatal)), "X")]
         is_blind = solved.criterion == "likelihood" and not (model.noise.any() or answer.is_wide)
-        if is_blind and not solved.is_crowded and (is_shaped & (chance < MOST_LEAK**2)).any():
+        if is_blind and (is_shaped & (chance < MOST_LEAK**2)).any():
             noisy = solved.estimator.with_noise(X, rng, part)
             squares = with_bias(squares, answer, Reading.of(noisy, X, solved.spread).A)
     except InputError:  # a half lacks full rank
@@ -131,9 +140,10 @@ def check_stability(
     # A cause is named if it shows in X itself, or accounts for a fair part of the failures.
     blamed, failed = Counter(cause.kind for cause in blame.values()), int(np.sum(~is_trusted))
     causes = [c for c in causes if c.where or 3 * blamed[c.kind] >= max(1, failed)]
+    turned = np.maximum(_UNSETTLED * bounds.expected, _TURNED * (np.sum(~is_shaped) - 2))
     return Stability(
         evidence=[Evidence(word) for word in evidence],
-        quality=_quality(bounds.expected * np.where(is_shaped, 1, _UNSETTLED) + misfit / 4),
+        quality=_quality(np.where(is_shaped, bounds.expected, turned) + misfit / 4),
         errors=errors,
         leaks=np.full(k, np.nan) if answer.is_wide else np.sqrt(np.clip(chance, misfit, 1)),
         agreement=bounds.agreement,
@@ -162,6 +172,7 @@ def _refit(
     for bounds in bound_errors(solved, answer, X, in_first, m / n, rng, progress):
         leaks = bounds.squares.leaks
         is_hopeful = np.sort(leaks, axis=1)[:, :-MOST_JOINED].sum(axis=1) < _MOST_REAL_LEAK**2
+        is_hopeful &= not (solved.is_crowded and k >= _MANY)
         is_shaped, alike = np.ones(k, bool), np.zeros((k, k), bool)
         if solved.criterion != "nonnegative":
             is_shaped, alike = judge_shapes(bounds.held_out, is_hopeful, in_cells)

@@ -92,8 +92,10 @@ class Misfits:
         chance = np.sqrt(chance + doubt)
 
         def beyond(shares: Array) -> tuple[Array, Array]:
-            seen = np.sqrt((apart * shares).sum(axis=1, dtype=float))
-            return (seen - chance).clip(0), (seen - (_BEYOND_CHANCE * chance).clip(_SLIGHT)).clip(0)
+            totals = (shares := apart * shares).sum(axis=1, dtype=float)
+            # A source that holds a trace of another by chance predicts it too.
+            seen, most = np.sqrt(totals), np.maximum(chance, shares @ chance / (totals + TINY))
+            return (seen - most).clip(0), (seen - (_BEYOND_CHANCE * most).clip(_SLIGHT)).clip(0)
 
         def leaks(shares: Array, unseen: float = _UNSEEN) -> Array:
             seen, clear = beyond(shares)

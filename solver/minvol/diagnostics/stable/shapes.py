@@ -35,7 +35,7 @@ def judge_shapes(Y: Array, is_hopeful: Array, in_cells: bool) -> tuple[Array, Ar
     Only the hopeful rows get partners. With `in_cells`, what differs over time and frequency
     differs too, as Gaussian rhythms do.
     """
-    (k, m), inflation = Y.shape, _serial_inflation(Y)
+    (k, m), inflation = Y.shape, serial_inflation(Y)
     is_shaped, even = ~is_gaussian(Y, _SLACK, inflation), _standardised(Y)
     logs = np.log(np.abs(even[:, :: m // (4 * _FIRST_LOOK) + 1]) + 1e-3)
     steps = sorted({max(1, m // _FIRST_LOOK), 1}, reverse=True)
@@ -64,7 +64,7 @@ def _differ_in_tiles(first: Array, second: Array, _: Array) -> Array:
     """Whether a pair's shares of a tile's power vary more than those of its sum and difference."""
     u, v = _scaled(first + second), _scaled(first - second)
     width = len(first.T) // _BLOCKS
-    starts = np.arange(0, max(1, width - _TILE + 1), _TILE)
+    starts = np.arange(0, width, tile := min(_TILE, width // 4))[: width // tile]
     A, B, U, V = (
         np.add.reduceat(squared(part).reshape(-1, _BLOCKS, width), starts, axis=2)
         for part in ((u + v) * 0.5**0.5, (u - v) * 0.5**0.5, u, v)
@@ -130,7 +130,7 @@ def _scaled(Y: Array) -> Array:
     return np.asarray(Y / (np.sqrt(np.abs(Y)).mean(axis=1, keepdims=True) ** 2 + _TINY))
 
 
-def _serial_inflation(Y: Array) -> Array:
+def serial_inflation(Y: Array) -> Array:
     """How many neighbouring samples are worth one, for a statistic of the third order or above."""
     from scipy import fft  # not at start-up, since exact data has no use for it
 
