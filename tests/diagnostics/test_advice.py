@@ -15,7 +15,7 @@ from tests.support.scores import truth_of
     [("moved", "ignore"), ("bridged", "ignore"), ("rank_too_low", "rank")],
 )
 def test_the_first_suggestion_cures_a_misfit(fault, option):
-    rng, sim = np.random.default_rng(0), minvol.simulate(5, 3000, 0.2, condition_number=4)
+    rng, sim = np.random.default_rng(1), minvol.simulate(5, 3000, 0.2, condition_number=4)
     X, _, options = getattr(misfits, fault)(rng, sim.A, sim.S)
     X = X if fault == "bridged" else misfits.noisy(rng, X)
     before = minvol.factorize(X, **options).diagnostics
