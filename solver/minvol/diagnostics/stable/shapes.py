@@ -39,24 +39,25 @@ def judge_shapes(Y: Array, is_hopeful: Array, in_cells: bool) -> tuple[Array, Ar
     is_shaped, even = ~is_gaussian(Y, _SLACK, inflation), _standardised(Y)
     logs = np.log(np.abs(even[:, :: m // (4 * _FIRST_LOOK) + 1]) + 1e-3)
     steps = sorted({max(1, m // _FIRST_LOOK), 1}, reverse=True)
-    looks: list[tuple[Callable[..., Array], Array]]
+    looks: list[tuple[Callable[[Array, Array, Array], Array], Array]]
     looks = [(_differ, _in_blocks(even[:, ::step]).reshape(k, -1)) for step in steps]
     if in_cells and (cells := spectra(even)).shape[2] >= _BLOCKS:
         is_shaped |= ~is_gaussian(cells.swapaxes(0, 1).reshape(k, -1), _SLACK, 2)
         cells /= np.abs(cells).mean(axis=(1, 2), keepdims=True) + _TINY  # each frequency counts
         cells = _scaled(_in_blocks(cells).transpose(1, 2, 0, 3).reshape(k, -1))
-        logs, looks = np.log(np.abs(cells) + 1e-3), [(_differ_in_tiles, cells), *looks]
+        logs = np.log(np.abs(cells) + 1e-3)
+        looks.insert(0, (_differ_in_tiles, cells))
     logs = unit_rows(logs - logs.mean(axis=1, keepdims=True) + _TINY)
     partners = np.argsort(np.eye(k) * 2 - np.abs(logs @ logs.T), axis=1)[:, : min(PARTNERS, k - 1)]
     alike = np.zeros((k, k), bool)
     np.put_along_axis(alike, partners, (is_shaped & is_hopeful)[:, None], axis=1)
     alike |= alike.T
-    for differ, rows in looks:
+    for test, rows in looks:
         pairs, batch = np.argwhere(np.triu(alike)), _BATCH_ENTRIES // rows.shape[1] + 1
         for start in range(0, len(pairs), batch):
             i, j = pairs[start : start + batch].T
             most = np.maximum(inflation[i], inflation[j])
-            alike[i, j] = alike[j, i] = ~differ(rows[i], rows[j], most)
+            alike[i, j] = alike[j, i] = ~test(rows[i], rows[j], most)
     return is_shaped, alike
 
 

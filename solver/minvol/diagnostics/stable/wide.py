@@ -39,13 +39,13 @@ def wide_causes(
         white = Dependence.of(Y, 0 * Y[:, :1])
         # Clipping a mixture would shift its phases, if its sources differ when played backwards.
         if replace(white, scores=white.Y).through_a_filter()[1].sum(axis=1).max() > _DELAYED:
-            yield Cause(Kind.ECHO, np.ones(k))
+            yield Cause(Kind.ECHO, np.ones(k), "X")
             return
     is_vague = is_loose.mean() > 0.5  # then only a duplicate says anything about the count
     is_spare = _spare(solved.model, answer, X, None if is_vague else is_loose)
     if is_spare.any():
         is_spare |= _twins(answer, _NEAR)[is_spare].any(axis=0)  # each holds part of the source
-        yield Cause(Kind.SPARE, 1.0 * is_spare, options={"rank": k - 1})
+        yield Cause(Kind.SPARE, 1.0 * is_spare, "X", {"rank": k - 1})
     elif not is_vague:  # with the right rank, one more atom is spare in its turn
         model = solved.estimator.wider(X, rng, progress)
         wider = Reading.of(model, X, solved.spread)
