@@ -97,6 +97,7 @@ def test_drift_and_offsets_need_no_option_and_are_left_alone(kind):
     )
     fit = solve(steady + drift)
     assert recovery_error(A, fit.A) < 0.06
+    assert solve(steady + drift, offset="none", max_iter=5).cutoff is None
     removed = steady + drift - fit.remove(steady + drift, 0)
     assert np.abs(removed.reshape(5, 4, -1).mean(axis=2)).max() < 0.05
 

@@ -75,29 +75,44 @@ def solve_for(
         return _as_amounts(*amounts, problem, fitted, context)
     samples = _samples(problem, iterate, fitted, context)
     is_recording = not iterate.exact_rows and not fitted.frame and samples.is_ordered
-    if is_recording and not fitted.cutoff and (cutoff := drift_cutoff(samples, options.rate)):
+    may_drift = is_recording and not fitted.cutoff and options.offset != "none"
+    if may_drift and (cutoff := drift_cutoff(samples, options.rate)):
         return solve_for(X, options, names, context, cutoff)
-    if problem.is_rank_open and not iterate.exact_rows:
-        for k, floor in rank.proposed_ranks(problem, count_sparse_rows(problem, iterate, context)):
-            with context.on_trial():
-                found = _at_rank(k, problem, fitted, context)
-                is_found = rank.is_complete(problem, found.answer.as_model(), floor, context)
-            if is_found and context.allows("likelihood"):  # a test that was cut short shows nothing
-                return found
+    if found := _above_the_floor(problem, iterate, fitted, context):
+        return found
     # A recording that is exact shows it at once. Other data may yield to a long search.
     iterate = run(plans.SETTLE if is_recording else plans.SEARCH, problem, iterate, context)
     if iterate.is_exact or context.halted or not is_mostly_inexact(problem, iterate, context):
         answer = without_needless_offset(problem, iterate) if iterate.is_exact else iterate
         return Solution(fitted, problem.zero, answer)
     found = _most_likely(problem, iterate, fitted, context)
-    if problem.is_rank_open and found.choice and not iterate.exact_rows:
+    return _without_idle_atoms(found, problem, context) or found
+
+
+def _above_the_floor(
+    problem: Problem, iterate: Iterate, fitted: Preprocessed, context: Context
+) -> Solution | None:
+    """The solution at a lower rank, if the other directions hold only sensor noise."""
+    if not problem.is_rank_open or iterate.exact_rows:
+        return None
+    for k, floor in rank.proposed_ranks(problem, count_sparse_rows(problem, iterate, context)):
         with context.on_trial():
-            fewer = rank.without_idle_atoms(
-                found.choice.fit.model, _samples(problem, iterate, fitted, context)
-            )
-            if fewer and context.allows("likelihood"):
-                return _at_rank(fewer.A.shape[1], problem, fitted, context, fewer.A)
-    return found
+            found = _at_rank(k, problem, fitted, context)
+            is_found = rank.is_complete(problem, found.answer.as_model(), floor, context)
+        if is_found and context.allows("likelihood"):  # a test that was cut short shows nothing
+            return found
+    return None
+
+
+def _without_idle_atoms(found: Solution, problem: Problem, context: Context) -> Solution | None:
+    if not problem.is_rank_open or not found.choice or found.answer.exact_rows:
+        return None
+    with context.on_trial():
+        samples = _samples(problem, found.answer, found.fitted, context)
+        fewer = rank.without_idle_atoms(found.choice.fit.model, samples)
+        if fewer and context.allows("likelihood"):
+            return _at_rank(fewer.A.shape[1], problem, found.fitted, context, fewer.A)
+    return None
 
 
 def _first_look(problem: Problem, context: Context) -> Iterate:

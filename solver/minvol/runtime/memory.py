@@ -9,6 +9,7 @@ BYTES_PER_SAMPLE = 32  # of bookkeeping, beside a sample's values
 
 _PROCESS_BYTES = 400_000_000  # Python, its libraries, and Numba as it compiles
 _COPIES_OF_A_PART = 9
+_COPIES_OF_A = 150  # the climbs' memories, and the diagnostics' random errors
 _COPIES_IN_LADMM = 4
 _COPIES_OF_THE_FACTOR = 20  # which is d x min(d, n)
 
@@ -25,6 +26,7 @@ def estimate_memory(
     sample = k * entry + BYTES_PER_SAMPLE
     part = min(n * sample, max(PART_BYTES, AMPLE_SAMPLES_PER_ATOM * k * sample))
     working = _COPIES_OF_A_PART * part + _COPIES_OF_THE_FACTOR * d * min(d, n) * entry
+    working += _COPIES_OF_A * k * k * entry
     if options.method == "ladmm":
         working += _COPIES_IN_LADMM * n * sample
     return _PROCESS_BYTES + working + (0 if in_blocks else (d + k) * n * entry)
