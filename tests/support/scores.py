@@ -11,7 +11,7 @@ def truth_of(fit, A, S):
     turned = true[:, :, None] * np.where(cosines == 0, 1, np.sign(cosines))
     distances = np.linalg.norm(found[:, None] - turned, axis=0).T  # a cosine resolves only 1e-8
     # The root keeps a right atom from giving up its partner to a wrong one.
-    errors, (mine, theirs) = np.full(len(cosines), 2**0.5), linear_sum_assignment(distances**0.5)
+    errors, (mine, theirs) = np.full(len(distances), 2**0.5), linear_sum_assignment(distances**0.5)
     errors[mine] = distances[mine, theirs]
     if fit.W is None:
         return errors, 0 * errors

@@ -178,7 +178,8 @@ def _refit(
             is_shaped, alike = judge_shapes(bounds.held_out, is_hopeful, in_cells)
         if answer.is_wide:  # its filters overlap, so many pairs are alike by nature
             alike &= alike.sum() > 0.8 * PARTNERS * k
-        if is_shaped.all() and not alike.any() and leaks.sum(axis=1).max() < (MOST_LEAK / 1.5) ** 2:
+        is_tight = leaks.sum(axis=1).max() < (MOST_LEAK / 1.5) ** 2
+        if not is_hopeful.any() or (is_tight and is_shaped.all() and not alike.any()):
             break
     return bounds, is_shaped, alike
 
