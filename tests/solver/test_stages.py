@@ -79,12 +79,11 @@ def test_snap_makes_sparse_sources_exact_and_leaves_a_dense_one(field):
 
 
 def test_snap_does_not_take_a_mixture_of_two_sources_for_exact_beside_rough_rows():
-    sim = simulate(5, 1200, 0.5, condition_number=2)
-    mixed = np.vstack(
-        [np.linalg.qr(normal(np.random.default_rng(1), (5, 5), "real"))[0][:4], [1, 1, 0, 0, 0]]
-    )
-    iterate = apply(sim.X, Snap(threshold=1e-3), init=sim.A @ np.linalg.inv(mixed))
-    assert not iterate.exact_rows
+    for seed in range(20):
+        sim = simulate(5, 1200, 0.6, distribution="chi", condition_number=2, seed=seed)
+        iterate = apply(sim.X, Rotate(), Snap(threshold=0.5))
+        leaks = np.sort(np.abs(iterate.as_model().W[iterate.exact] @ sim.A))
+        assert np.all(leaks[:, -2] < 1e-6 * leaks[:, -1])
 
 
 @pytest.mark.parametrize(
