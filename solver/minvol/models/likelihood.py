@@ -46,7 +46,12 @@ class Likelihood:
         k, Z = samples.k, samples.draw(racing_count(samples.k))
         starts = [np.linalg.inv(fixed_point(Z[:k], samples.context))]
         starts += [] if start is None else [white_unmixer(samples, start, samples.has_offset)]
-        noisy, clean = _race(samples, Z, starts)
+        clean = most_likely(*(_SHARP.climb(samples, Z, W) for W in starts))
+        if clean.likelihood < _by_chance(k, Z) / 2:  # all is nearly Gaussian: no search can help
+            return replace(
+                Laws().finish(samples, Laws().climb(samples, Z, starts[0])), is_decisive=True
+            )
+        noisy, clean = _race(samples, Z, starts, clean)
         is_decisive = _is_decisive(samples, Z, starts[0], noisy, clean)
         fit = finish(samples, noisy) if noisy else _SHARP.finish(samples, clean)
         return replace(fit, is_decisive=is_decisive)
@@ -57,21 +62,24 @@ class Likelihood:
         return finish(samples, resumed(samples, start))
 
 
+def _by_chance(k: int, Z: Array) -> float:
+    """A safe bound on what k atoms with their laws gain by fitting these samples' chance."""
+    return float(k * (2 * k + 20) / Z.shape[1])
+
+
 def _is_decisive(
     samples: Samples, Z: Array, start: Array, noisy: Climb[Noisy] | None, clean: Climb[Unmixing]
 ) -> bool:
     """Whether sharp laws gain more over smooth ones than fitting chance would give them."""
     k = samples.k
-    least = (
-        (noisy or clean).likelihood - k * (2 * k + 20) / Z.shape[1] - _DECISIVE * k * (not noisy)
-    )
+    least = (noisy or clean).likelihood - _by_chance(k, Z) - _DECISIVE * k * (not noisy)
     if clean.likelihood < least - _DECISIVE * k:
         return True
     return bool(Laws().climb(samples, Z, start).run(to_beat=least).likelihood < least)
 
 
 def _race(
-    samples: Samples, Z: Array, starts: list[Array]
+    samples: Samples, Z: Array, starts: list[Array], clean: Climb[Unmixing]
 ) -> tuple[Climb[Noisy] | None, Climb[Unmixing]]:
     """The best climb with noise, if it beats the best without, and that one."""
     k, posterior = samples.k, Posterior(Z, samples.context.pool)
@@ -79,7 +87,6 @@ def _race(
     def noisy_from(W: Array) -> Climb[Noisy]:
         return climb_from(samples, posterior, with_noise(W, samples, posterior.probe)).run(2)
 
-    clean = most_likely(*(_SHARP.climb(samples, Z, W) for W in starts))
     first, *others = (np.linalg.inv(W[:, :k]) for W in starts)
     is_agreed = any(samples.are_alike(first, A) for A in others)
     rivals = [noisy_from(W) for W in ([clean.at.W] if is_agreed else starts)]
