@@ -192,3 +192,9 @@ def test_counts_of_zero_are_no_dropouts():
     rng = np.random.default_rng(0)
     X = rng.poisson(rng.random((8, 3)) @ (9 * np.abs(simulate(3, 2000).S)))
     assert len(screen(X)[0]) < 5
+
+
+def test_a_dropout_is_left_out_however_long():
+    X = simulate(k=4, n=2000, p=1, snr_db=30).X
+    X[:, 300:1500] = 3
+    assert_array_equal(screen(X)[0], np.arange(300, 1500))

@@ -34,7 +34,7 @@ class Fault(NamedTuple):
 
 
 class Screening:
-    """Leaves faults out of `kept`, so long as `fewest` samples remain, and half unless zeros go."""
+    """Leaves faults out of `kept`, while `fewest` samples remain, and half but for dropouts."""
 
     def __init__(self, kept: Selection, fewest: int) -> None:
         self.kept, self._given = kept, kept.shape[1]
@@ -51,7 +51,8 @@ class Screening:
             rest = Selection(before.X, np.union1d(self.kept.left_out, fault.samples))
             is_common = len(fault.samples) > _MOST_OF_ONE * self._given
             is_common |= rest.shape[1] < (1 - _MOST_IN_ALL) * self._given
-            if (is_common and fault.kind != "zero") or rest.shape[1] < self._fewest:
+            is_dropout = fault.kind in ("zero", "frozen")
+            if (is_common and not is_dropout) or rest.shape[1] < self._fewest:
                 self._tolerated += [fault] if fault.kind in ("stuck", "saturated") else []
             elif fault.channels or rest.shape != self.kept.shape:
                 self.kept = rest
