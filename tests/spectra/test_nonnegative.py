@@ -140,3 +140,27 @@ def test_the_condition_needs_samples_on_every_face_and_all_around():
     assert check_cone(shares(3, 2000, rng, 4), A).doubt == "unreached"
     check = check_cone(np.tile(middles, 50), A)
     assert (check.doubt, check.scattered.status) == ("unscattered", "refuted")
+
+
+def test_slow_noise_that_keeps_to_one_quadrant_is_not_amounts():
+    rng = np.random.default_rng(2)
+    X = rng.standard_normal((2, 2)) @ rng.standard_normal((2, 1000)).cumsum(axis=1)
+    assert np.mean(X > 0) > 0.95
+    assert solve(X).criterion != "nonnegative"
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_dead_band_changes_no_verdict():
+    rng = np.random.default_rng(0)
+    A, S = 0.1 + np.eye(3), rng.exponential(200, (3, 2000)) * (rng.random((3, 2000)) < 0.5)
+    X = with_noise(A @ S, 40, rng)
+    whole, dead = (minvol.factorize(Y, method="nonnegative") for Y in (X, np.vstack([X, 0 * X[0]])))
+    assert dead.diagnostics.verdict == whole.diagnostics.verdict == "stable"
+
+
+@pytest.mark.filterwarnings("error")
+def test_samples_that_are_mostly_one_point_are_refused_as_amounts():
+    X = np.random.default_rng(0).random((4, 2000))
+    X[:, np.arange(2000) % 10 > 0] = 3
+    with pytest.raises(minvol.InputError, match="span fewer than 4 directions"):
+        solve(X, method="nonnegative")

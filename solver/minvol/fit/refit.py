@@ -122,8 +122,9 @@ def _across_the_span(fit: Fit, X: Array) -> Fit:
     """Across their span, the atoms are a regression of the channels on the sources."""
     A, W, centred = fit.model.A, fit.model.W, X - fit.model.b[:, None]
     assert W is not None
-    Y, peaks = W @ centred, np.abs(centred).max(axis=1, keepdims=True) + 1e-300
-    left = row_norms((centred - A @ Y) / peaks)[:, None] * peaks / row_norms(Y) / np.sqrt(len(X.T))
+    rest = centred - A @ (Y := W @ centred)
+    peaks = np.abs(rest).max(axis=1, keepdims=True) + 1e-300
+    left = row_norms(rest / peaks)[:, None] * peaks / row_norms(Y) / np.sqrt(len(X.T))
 
     def errors(count: int, rng: np.random.Generator) -> Array:
         across = left * gaussian(rng, (count, *A.shape), A)

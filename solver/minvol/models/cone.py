@@ -114,6 +114,8 @@ class Points:
         for _ in rest:
             found.append(int(np.argmax((rest**2).sum(axis=0))))
             corner = rest[:, found[-1]]
+            if not corner.any():
+                raise np.linalg.LinAlgError("The clearer points miss a direction.")
             rest = rest - np.outer(corner, corner @ rest / (corner @ corner))
         return np.asarray(self.Z[:, found], float)
 

@@ -30,6 +30,7 @@ _BLURRED, _CLEAN = (0.08, 0.2), 0.04  # widths
 _FILLED, _CROWDED = (0.6, 0.3), 1.5  # reaches
 _MOST_OUTSIDE, _SKEWED = 0.1, 0.12
 _NEAR_ZERO = 0.6  # standard deviations
+_FEW = 100  # distinct points. Slow noise in two channels may keep to one quadrant for so long
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,8 @@ class _Side:
         centred = cone.shares - cone.shares.mean(axis=1, keepdims=True)
         is_skewed = bool(np.all((centred**3).mean(axis=1) > _SKEWED * centred.std(axis=1) ** 3))
         if len(centred) == 2:  # two shares mirror each other, so only a clean line speaks for them
-            is_skewed = is_dark or bool(is_tall and width < _CLEAN)
+            is_path = not is_tall and distinct(cone.points.Z) < min(_FEW, centred.shape[1] / 8)
+            is_skewed = (is_dark and not is_path) or bool(is_tall and width < _CLEAN)
         return bool(is_skewed and (is_dark or cone.reach - 4 * width > _FILLED[is_tall]))
 
 
