@@ -28,7 +28,7 @@ from minvol.progress import ProgressScope
 
 _FEWEST, _FEWEST_FOR_MISFITS = 32, 128  # samples
 _STRETCHES = 16  # as the solve deals them to its halves
-_MOST_REAL_LEAK = 0.4  # in a crowded recording: such a source comes back at a correlation of 0.9
+_MOST_REAL_LEAK = 0.4  # in a crowded recording: most such sources come back in a second run
 _MOST_ERROR = 0.7  # of an atom: about 40 degrees
 _MANY = 10  # sources, among which halves from separate starts hardly ever agree by chance
 _EXCUSED = 4  # times the variance of sampling. Halves that differ by more may do so for a misfit
