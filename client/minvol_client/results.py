@@ -102,6 +102,8 @@ class ResultMethods:
         if X is None:
             headers = self._fetch("POST", path, file, params=as_fields(options))
         else:
+            if getattr(X, "ndim", 2) == 3 and options.get("channel_axis") is None:
+                options["channel_axis"] = self.model(job).channel_axis
             form = Form(X, options)
             headers = self._fetch("POST", path, file, headers=form.headers, content=form)
         return str(json.loads(f'"{headers.get("Minvol-Notes", "")}"'))

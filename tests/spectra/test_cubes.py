@@ -120,6 +120,8 @@ def test_the_service_takes_a_cube_and_draws_its_maps(scene, server, visit):  # n
     assert api.get(f"/v1/jobs/{again['id']}/result").json()["image_shape"] == [14, 20]
     with Client(server.url, visit.key) as client:
         assert_finds(client.factorize(np.moveaxis(cube, 2, 0), channel_axis=0), maps)
+        client.apply(job["id"], "transform", part := io.BytesIO(), cube[:13, :18])
+        assert np.load(part).shape == (13, 18, 3)
 
 
 @pytest.mark.parametrize(
