@@ -212,6 +212,8 @@ def _fit(
         model = replace(model, is_nonnegative=True)
     if criterion == Criterion.LIKELIHOOD:
         model = replace(model, gains=shared_gains(factors.model, fitted.columns, factors.sources))
+        if options.method == "spectral":  # on coefficients, the likelihood is of that family
+            criterion = Criterion.SPECTRAL
     learned = {field.name: getattr(model, field.name) for field in fields(Model)}
     fit = Factorization(
         **learned,

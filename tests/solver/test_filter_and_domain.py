@@ -82,6 +82,13 @@ def test_sounds_are_parted_in_time_and_frequency(field):
     assert_allclose(fit.b, 7, atol=0.05)
 
 
+@pytest.mark.parametrize("method", ["spectral", "likelihood"])
+def test_a_method_that_is_named_is_the_criterion_in_time_and_frequency(method):
+    X = simulate(2).A @ tunes(2, 4096)
+    fit = factorize(X, method=method, domain="time-frequency", diagnostics="none")
+    assert fit.criterion == method
+
+
 def test_a_saved_time_frequency_fit_denoises_in_that_domain():
     A = simulate(3).A
     clean = A @ tunes(3)
