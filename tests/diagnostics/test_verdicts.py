@@ -185,3 +185,11 @@ def test_thorough_measures_stability_even_when_exact():
 def test_an_answer_that_fits_the_chance_of_few_samples_is_not_trusted():
     sim = minvol.simulate(32, 137, 0.74, d=35, seed=728809858)
     assert not any(c.identified for c in minvol.factorize(sim.X).diagnostics.components)
+
+
+@pytest.mark.skipif(not RECORDINGS.is_dir(), reason="the recording is not here")
+def test_the_foetus_is_trusted_with_no_option():
+    fit = minvol.factorize(np.loadtxt(RECORDINGS / "foetal_ecg_daisy.dat").T[1:], rate=250)
+    power = np.diff(fit.S) ** 2
+    j = np.argmax([np.corrcoef(row[:-112], row[112:])[0, 1] for row in power])  # 134 beats a minute
+    assert fit.diagnostics.components[j].evidence in ("stable", "grouped")

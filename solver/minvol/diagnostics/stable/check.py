@@ -103,6 +103,8 @@ def check_stability(
                 is_fatal = cone.doubt == "unscattered"
                 causes += [Cause(Kind[cone.doubt.upper()], np.full(k, float(is_fatal)), "X")]
         is_blind = solved.criterion == "likelihood" and not (model.noise.any() or answer.is_wide)
+        # Among truly crowded sources, a model with noise would take the weaker ones for that.
+        is_blind &= not solved.is_crowded or chance.max() < MOST_LEAK**2
         if is_blind and (is_shaped & (chance < MOST_LEAK**2)).any():
             noisy = solved.estimator.with_noise(X, rng, part)
             squares = with_bias(squares, answer, Reading.of(noisy, X, solved.spread).A)
