@@ -17,7 +17,7 @@ _LARGE = 0.02  # of the energy
 _MOST_REMOVED, _MOST_LEFT_OUT = 1 / 3, 0.1
 _UNKNOWN = (
     "Nothing could be told of what its components are. That takes EEG with standard channel names "
-    "or positions, or an EOG or ECG, and a rate of 64 Hz or more."
+    "or positions, or an EOG or ECG, and at least 5 seconds at 64 Hz or more."
 )
 
 
