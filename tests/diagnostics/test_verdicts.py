@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy.signal import butter, sosfilt
+from scipy.signal import butter, lfilter, sosfilt
 
 import minvol
 from tests.diagnostics.oracles import assess_as_answer
@@ -86,6 +86,15 @@ def test_one_huge_sample_among_few_leaves_finite_figures():
     found = assess_as_answer(S)
     assert found.verdict == "unidentified"
     json.dumps(found.model_dump(mode="json"), allow_nan=False)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_constant_source_overflows_nothing():
+    rng = np.random.default_rng(0)
+    S = np.array([lfilter([1], [1, -a], rng.laplace(size=2000)) for a in (0.9, 0.5, 0, -0.7)])
+    X = np.vstack([rng.standard_normal((4, 4)) @ S, np.ones(2000)])
+    found = minvol.factorize(X, offset="none").diagnostics
+    assert all(0 <= component.quality <= 1 for component in found.components)
 
 
 def test_rare_spikes_in_noise_are_stable():

@@ -82,7 +82,8 @@ class Dependence:
 
         def summed(terms: Array, sizes: Array) -> tuple[Array, Array]:
             weights = 1 / (sizes + _TINY)
-            return (terms * weights).sum(0) / total, (variance * weights**2).sum(0) / total**2
+            spread = variance * weights * weights  # in this order, or an empty cell overflows
+            return (terms * weights).sum(0) / total, spread.sum(0) / total**2
 
         # Where a source is weak it holds noise, which predicts only the noise of another.
         floored = np.maximum(powers, powers.mean(axis=0))
