@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from minvol import InputError
 
 CUT_SHORT = "The file is cut short."
+SAVE_AGAIN = "Save or copy it again."
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -47,6 +48,5 @@ def damage_refused(kind: str) -> Iterator[None]:
         if isinstance(error, OSError) and error.errno in _NO_ROOM:
             raise
         raise InputError(
-            f"The {kind} file is damaged or cut short ({quote(error, 80)}). Save and send it again "
-            "(with curl, use --data-binary and not -d)."
+            f"The {kind} file is damaged or cut short ({quote(error, 80)}). {SAVE_AGAIN}"
         ) from error

@@ -3,6 +3,7 @@
 import re
 
 from minvol import InputError
+from minvol_formats.messages import SAVE_AGAIN
 
 _AS_NPY = "Load it, and save the matrix as .npy, .mat or CSV."
 _AS_EDF = "Save the recording as EDF or FIF."
@@ -14,11 +15,7 @@ _UNSUPPORTED = (
         _OCTAVE,
     ),
     (rb"Octave-1-[LB]", "Octave's own binary format", _OCTAVE),
-    (
-        rb"MATLAB \d\.\d MAT-file",
-        "a .mat file that is damaged or cut short",
-        "Save and send it again (with curl, use --data-binary and not -d).",
-    ),
+    (rb"MATLAB \d\.\d MAT-file", "a .mat file that is damaged or cut short", SAVE_AGAIN),
     (rb"\xd0\xcf\x11\xe0", "an Excel workbook (.xls)", "Save it as .xlsx or CSV."),
     (rb"\x89HDF|.{512}\x89HDF", "HDF5 that is not a v7.3 .mat file", _AS_NPY),
     (rb"\xff\xfe|\xfe\xff|([^\0]\0){8}", "UTF-16 or UTF-32 text", "Save it as UTF-8."),

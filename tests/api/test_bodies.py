@@ -67,6 +67,7 @@ def test_curl_keeps_its_body_when_it_offers_http2(idle, key):
         curl("/v1/sweeps", b'{"k": 3, "n": 60, "p": 0.3, "trials": 1}')["progress"]["pieces"] == 1
     )
     assert curl(F, npy(minvol.simulate(k=4, n=50_000).X))["input"]["shape"] == [4, 50_000]
+    assert "--data-binary" in curl(F, npy(np.eye(9))[:-8])["detail"]
 
 
 def test_java_keeps_its_body_when_it_offers_http2(idle, key):

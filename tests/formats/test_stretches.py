@@ -42,7 +42,7 @@ def test_decimal_commas_in_an_edfs_ranges(parse, rewrite):
     assert_allclose(parse(commas).matrix(), 1e-6 * X[:, :200], atol=1e-10)
     written = edfio.read_edf(rewrite(commas, lambda X: X)[0])  # which knows no commas
     assert_allclose([signal.data for signal in written.signals], X[:, :200], atol=1e-4)
-    with pytest.raises(InputError, match="damaged"):
+    with pytest.raises(InputError, match=r"damaged.* copy it again\.$"):
         parse(content.replace(b"-0.5    ", b"low     "))
 
 

@@ -12,6 +12,7 @@ from starlette.requests import ClientDisconnect
 
 from minvol.errors import InputError, MinvolError
 from minvol_formats import LimitError
+from minvol_formats.messages import SAVE_AGAIN
 from minvol_jobs import errors
 from minvol_jobs.errors import describe
 from minvol_jobs.logs import log
@@ -122,7 +123,10 @@ async def _on_error(request: Request, error: Exception) -> Response:
     if isinstance(error, errors.Unavailable):
         log.warning("request refused", cause=describe(error))
     if isinstance(error, MinvolError):
-        return problem(status_of(error), detail_of(error), getattr(error, "field", None))
+        detail = detail_of(error)
+        if SAVE_AGAIN in detail and request.headers.get("user-agent", "").startswith("curl/"):
+            detail += " With curl, use --data-binary and not -d."
+        return problem(status_of(error), detail, getattr(error, "field", None))
     if isinstance(error, RequestValidationError):
         fault = error.errors()[0]
         field = ".".join(map(str, fault["loc"][1:]))[:60]

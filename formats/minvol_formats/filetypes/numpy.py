@@ -19,7 +19,7 @@ from minvol_formats.archives import ZIP, Bounded, open_archive, rewrite_archive
 from minvol_formats.cubes import cube_table, with_wavelengths
 from minvol_formats.format import Declared, Format
 from minvol_formats.grid import Grid, Tile, tile_bounds
-from minvol_formats.messages import damage_refused, describe_shape
+from minvol_formats.messages import SAVE_AGAIN, damage_refused, describe_shape
 from minvol_formats.table import Replacement, Table, Task, matrix_shape
 from minvol_formats.variables import Variable, choose
 from minvol_formats.writing import npy_chunks, write_npy
@@ -174,10 +174,10 @@ def checked_grid(open_stream: Opener, size: int, task: Task) -> Grid:
     needed, held = prod(shape) * header.dtype.itemsize, size - header.length
     if held != needed:
         fault = "is truncated" if held < needed else "has more after its first array"
+        advice = SAVE_AGAIN if held < needed else "Save one array to a file."
         raise InputError(
             f"The .npy file {fault}: {describe_shape(shape)} {header.dtype.name} takes "
-            f"{needed:,} bytes, but it holds {held:,}. Save one array and send all of it "
-            "(with curl, use --data-binary and not -d)."
+            f"{needed:,} bytes, but it holds {held:,}. {advice}"
         )
     return npy_grid(open_stream)
 
