@@ -52,6 +52,8 @@ def test_a_study_is_cleaned_resumed_and_overruled(minvol_here):
     fits, outputs = stamps("*.npz"), stamps("*.edf")
     assert all(entry["resumed"] for entry in clean(*files[1:]).values())
     assert stamps("*.edf") == outputs
+    kept = clean("s1/run.edf", "--remove", "line")["s1/run.edf"]  # so its blink is wanted
+    assert (kept["doubtful"], kept["concerns"]) == ([], ["Nothing was chosen for removal."])
     assert clean("s1/run.edf", "--remove", "none")["s1/run.edf"]["state"] == "unchanged"
     assert np.allclose(load("out/s1_run.edf"), load("s1/run.edf"), atol=1e-8)
     assert clean("s1/run.edf")["s1/run.edf"]["removed"] == []  # a choice by hand lasts

@@ -99,8 +99,9 @@ class Cleaning(Task):
         fit = load_result(self.result)
         origins = [each for each in choice or () if isinstance(each, str)]
         numbers = fit.check_components(each for each in choice or () if isinstance(each, int))
-        removed = suggested(fit.diagnostics, ARTEFACTS if choice is None else origins)
-        findings = Findings.of(fit, description, removed := sorted({*removed, *numbers}))
+        unwanted = ARTEFACTS if choice is None else origins
+        removed = sorted({*suggested(fit.diagnostics, unwanted), *numbers})
+        findings = Findings.of(fit, description, removed, unwanted)
         if was_by_hand and choice is None:
             findings.concerns.append("Its fit is new, so the earlier --remove no longer holds.")
         reading = {k: v for k, v in self.arguments.items() if k in FileOptions.model_fields}

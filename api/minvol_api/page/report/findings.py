@@ -1,6 +1,6 @@
 """What a report says of one recording."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
@@ -42,8 +42,14 @@ class Findings(BaseModel):
     versions: dict[str, str] = {}
 
     @classmethod
-    def of(cls, fit: Factorization, description: dict[str, Any], removed: Sequence[int]) -> Self:
-        """`description` is the fit's JSON result."""
+    def of(
+        cls,
+        fit: Factorization,
+        description: dict[str, Any],
+        removed: Sequence[int],
+        unwanted: Collection[str] = ARTEFACTS,
+    ) -> Self:
+        """`description` is the fit's JSON result. Only an `unwanted` origin can be in doubt."""
         k = fit.A.shape[1]
         labels = fit.origins or [(None, None)] * k
         named = [
@@ -53,7 +59,7 @@ class Findings(BaseModel):
         doubtful = [
             j
             for j, (origin, probability) in enumerate(labels)
-            if origin in ARTEFACTS and (probability or 0) >= _LIKELY and j not in removed
+            if origin in unwanted and (probability or 0) >= _LIKELY and j not in removed
         ]
         is_told = strongly(fit.origins, (Origin.BRAIN, *ARTEFACTS))
         state: State = "cleaned" if removed else "unchanged" if is_told else "unknown"
