@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy.signal import butter, lfilter, sosfilt
+from scipy.signal import butter, sosfilt
 
 import minvol
+from minvol.diagnostics.stable.dependence import Dependence
 from tests.diagnostics.oracles import assess_as_answer
 
 RECORDINGS = Path(__file__).parents[3] / "shared" / "data"
@@ -90,11 +91,9 @@ def test_one_huge_sample_among_few_leaves_finite_figures():
 
 @pytest.mark.filterwarnings("error")
 def test_a_constant_source_overflows_nothing():
-    rng = np.random.default_rng(0)
-    S = np.array([lfilter([1], [1, -a], rng.laplace(size=2000)) for a in (0.9, 0.5, 0, -0.7)])
-    X = np.vstack([rng.standard_normal((4, 4)) @ S, np.ones(2000)])
-    found = minvol.factorize(X, offset="none").diagnostics
-    assert all(0 <= component.quality <= 1 for component in found.components)
+    Y = np.vstack([np.random.default_rng(0).laplace(size=(2, 2000)), np.ones(2000)])
+    for shares in Dependence.of(Y, np.zeros((3, 3))).through_a_filter():
+        assert np.all(shares[~np.eye(3, dtype=bool)] < 0.01)
 
 
 def test_rare_spikes_in_noise_are_stable():
