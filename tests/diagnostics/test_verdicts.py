@@ -201,3 +201,8 @@ def test_the_foetus_is_trusted_with_no_option():
     power = np.diff(fit.S) ** 2
     j = np.argmax([np.corrcoef(row[:-112], row[112:])[0, 1] for row in power])  # 134 beats a minute
     assert fit.diagnostics.components[j].evidence in ("stable", "grouped")
+
+
+def test_sources_that_share_the_one_direction_above_the_noise_are_seldom_trusted():
+    sims = [minvol.simulate(6, 4000, snr_db=30, condition_number=1e8, seed=i) for i in range(6)]
+    assert sum(minvol.factorize(sim.X).diagnostics.verdict == "unidentified" for sim in sims) >= 5

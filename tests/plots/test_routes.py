@@ -13,7 +13,7 @@ from tests.support.server import npy
 
 
 def test_a_job_links_to_its_plots_which_carry_its_channel_names(api):
-    names = ["Fp1", "<b>$x$ & y</b>", "EOG"]
+    names = ["Fp1", "<b>$x$ & y</b>", "Oz"]
     X = minvol.simulate(3, 200).X
     text = "\n".join(",".join(map(str, row)) for row in [names, *X.T])
     job = api.run("/v1/factorizations?layout=rows", content=text)

@@ -142,6 +142,8 @@ def _write(task: Task, name: str, places: Places, new: Replacement, target: Path
             cell.data_type = "n"
     book.properties.description = f"{book.properties.description or ''}\n{new.history}".strip()
     book.save(target)
+    if book.vba_archive:  # openpyxl leaves it open, and it then fails when it is collected
+        book.vba_archive.close()
     notes = ["Formulas have no results until a spreadsheet opens the file."] * has_formulas
     if any(member.startswith("xl/drawings/drawing") for member in members):
         notes.append("Charts and pictures were drawn anew, and shapes were left out.")

@@ -65,7 +65,7 @@ class Unmixing:
     ) -> None:
         (size, m), k, pool = view.Z.shape, len(W), view.pool
         if view.metric is not None:
-            W = W / np.sqrt(np.vecdot(W, W @ view.metric).real)[:, None]
+            W = W / np.sqrt(np.abs(np.vecdot(W, W @ view.metric)))[:, None]
         self.view, self.W, self.k, self.samples, self._age = view, W, k, view.samples, age
         self._square = square = np.vstack([W, np.eye(size)[k:]])
         rows, Y, height = (

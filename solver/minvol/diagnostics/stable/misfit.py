@@ -86,7 +86,9 @@ class Misfits:
     def among_the_sources(self, chance: Array, is_shaped: Array, apart: Array) -> Iterator[Cause]:
         """`apart` marks the pairs that should not predict one another."""
         sources, sizes, k = self._sources, self._sizes, len(chance)
-        if is_shaped.sum() == 1 and (sizes**2 * _ABOVE_NOISE > sizes.max() ** 2).sum() == 1:
+        # The weaker directions of an ill-conditioned A may just show above the noise too.
+        few = max(1, k // 3) if self.solved.criterion == "likelihood" else 1
+        if 0 < is_shaped.sum() <= few and (sizes**2 * _ABOVE_NOISE > sizes.max() ** 2).sum() == 1:
             yield Cause(Kind.ALONE, 1.0 * is_shaped, "X")
         doubt = _NOISE_DOUBT**2 * squared(sources.noise * (1 - np.eye(k))).sum(axis=1)
         chance = np.sqrt(chance + doubt)
