@@ -32,7 +32,7 @@ CASES = {
     "infinity": (F, {"content": npy(with_entry(np.inf))}, 422, "row 1, column 7"),
     "bare NaN": (F, {"content": b'{"X": [[1, NaN, 3, 5], [4, 5, 7, 2]]}'}, 422, "row 0, column 1"),
     "ragged": (F, {"json": {"X": [[1, 2, 3, 9], [4, 5]]}}, 422, "length|entries|values"),
-    "three dimensions": (F, {"content": npy(np.ones((2, 3, 4)))}, 422, "dimension|shape"),
+    "four dimensions": (F, {"content": npy(np.ones((2, 3, 4, 5)))}, 422, "dimension|shape"),
     "one channel": (F, {"content": npy(GOOD[:1])}, 422, "one channel"),
     "transposed": (F, {"content": npy(GOOD.T)}, 422, "layout=rows"),
     "truncated": (F, {"content": npy(GOOD)[:-9]}, 422, "short|truncated"),

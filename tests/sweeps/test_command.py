@@ -8,7 +8,7 @@ from minvol_cli.sweep import app
     ("flags", "cause"),
     [
         (["--n", "100:1000"], "100, 200, ..., 1000"),
-        (["--method", "ica"], "'auto' or 'ladmm'"),
+        (["--method", "ica"], "'nonnegative' or 'ladmm'"),
         (["-o", "cells.xlsx"], ".csv"),
         (["-o", "no/such/folder/cells.csv"], "Cannot write"),
         (["--plots", f"{__file__}/plots"], "Cannot write"),

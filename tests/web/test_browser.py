@@ -20,7 +20,7 @@ from tests.web.graded import graded_job
 expect.set_options(timeout=30_000)
 
 TRUTH = minvol.simulate(4, 600)
-NAMES = ["Fp1", "<img src=x onerror=alert(1)>", "C3" * 60, "EOG" * 40]
+NAMES = ["Fp1", "<img src=x onerror=alert(1)>", "C3" * 60, "POz" * 40]
 CSV = "\n".join(",".join(map(str, row)) for row in [NAMES, *TRUTH.X.T])
 
 

@@ -61,25 +61,3 @@ def fit_variances(power: Array, V: Array, U: Array, counts: Array, freedom: floa
                         top += u[c, t] * precision[t] * (cell[t] * precision[t] * shrink[t])
                         bottom += u[c, t] * precision[t]
                     v[f, c] = max(v[f, c] * np.sqrt(top / bottom), tiny)
-
-
-@kernel
-def weigh_cells(
-    power: Array, V: Array, U: Array, counts: Array, freedom: float
-) -> tuple[Array, Array]:
-    """Each cell's weight; and for each tile, its geometric mean precision and its sum of ratios."""
-    rows, bins, frames = power.shape
-    weights, tiles = np.empty_like(power), np.empty((2, rows, bins // TILE, frames), np.float32)
-    tile = np.empty((TILE + 2, frames), np.float32)
-    for j in range(rows):
-        for start in range(0, bins, TILE):
-            _precisions(power[j, start:], V[j, start:], U[j], freedom, tile)
-            for f in range(TILE):
-                out, count = weights[j, start + f], counts[start + f]
-                for t in range(frames):
-                    out[t] = tile[f, t] * tile[TILE, t] * count
-            means, sums = tiles[0, j, start // TILE], tiles[1, j, start // TILE]
-            for t in range(frames):
-                means[t] = np.sqrt(np.sqrt((tile[0, t] * tile[1, t]) * (tile[2, t] * tile[3, t])))
-                sums[t] = tile[TILE + 1, t]
-    return weights, tiles

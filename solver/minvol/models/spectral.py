@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from minvol.arrays import Array
 from minvol.errors import InputError
 from minvol.kernels.linalg import adjoint, random_rotation, squared
-from minvol.kernels.variances import TILE, fit_variances, weigh_cells
+from minvol.kernels.variances import TILE, fit_variances
 from minvol.model import Model
 from minvol.models.base import Fit, fit_of, unmixing, white_unmixer
 from minvol.models.climb import MOST_STEPS
@@ -87,9 +87,13 @@ class Variances:
             V, U = self.spectra.copy(), self.envelopes.copy()
         for _ in range(1 if self.spectra is not None else _FIRST_UPDATES):
             fit_variances(power, V, U, counts, freedom)
-        weights, (precisions, ratios) = weigh_cells(power, V, U, counts, freedom)
-        losses = np.log1p(ratios / np.float32(freedom)) * (1 + freedom / TILE) - np.log(precisions)
-        loss = losses.mean(axis=2, dtype=float).sum(axis=0) @ counts[::TILE] * TILE / len(counts)
+        tiles = np.reciprocal(V @ U).reshape(len(Y), -1, TILE, power.shape[2])
+        ratios = np.einsum("jbft,jbft->jbt", tiles, power.reshape(tiles.shape))
+        losses = np.log1p(ratios / np.float32(freedom)) * (TILE + freedom)
+        losses -= np.log(tiles).sum(axis=2)
+        loss = losses.mean(axis=2, dtype=float).sum(axis=0) @ counts[::TILE] / len(counts)
+        tiles *= (counts[::TILE, None] * (freedom + TILE) / (freedom + ratios))[:, :, None]
+        weights = tiles.reshape(power.shape)
         return Scored(
             replace(self, spectra=V, envelopes=U),
             float(loss) / 2,
