@@ -113,7 +113,8 @@ def test_a_column_of_time_with_no_unit_gets_the_offer_of_a_rate(visit):
 
 @pytest.mark.parametrize("content", [npy(X)[:-8], b"rest.csv"])
 def test_the_page_gives_no_advice_that_is_meant_for_curl(visit, content):
-    assert "curl" in visit.api.post("/v1/factorizations", content=content).json()["detail"]
+    reply = visit.api.post("/v1/factorizations", content=content, headers={"User-Agent": "curl/8"})
+    assert "curl" in reply.json()["detail"]
     assert "curl" not in errors_in(visit.post("/", files={"file": ("x", content)}))["file"]
 
 
