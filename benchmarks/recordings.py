@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import scipy.fft
 import scipy.signal
-import scipy.stats
 
 SPEECH_SAMPLES = 44_800
 SPEECH_FORMS = ("time", "dct", "stft")
@@ -45,14 +44,3 @@ def eeg_run(folder: Path, number: int) -> np.ndarray:
     raw = mne.io.read_raw_edf(folder / f"eeg_S001R{number:02}.edf", verbose="error")
     sections = scipy.signal.butter(4, 1, "highpass", fs=raw.info["sfreq"], output="sos")
     return scipy.signal.sosfiltfilt(sections, raw.get_data())
-
-
-def information_reduction(W: np.ndarray, X: np.ndarray) -> float:
-    """The mutual information that W removes, in bits a sample (Delorme and others, 2012)."""
-
-    def entropy(signal: np.ndarray) -> float:
-        counts, edges = np.histogram(signal, 100)
-        return scipy.stats.entropy(counts) + np.log(edges[1] - edges[0])
-
-    nats = sum(map(entropy, X)) - sum(map(entropy, W @ X)) + np.linalg.slogdet(W)[1]
-    return float(nats / np.log(2))
