@@ -11,7 +11,7 @@ import minvol
 from minvol import InputError
 from minvol.runtime.processes import cores
 from minvol_cli.files import as_regular_file, check_result_file, replacing
-from minvol_cli.flags import Url, with_flags
+from minvol_cli.flags import Url, Workers, with_flags
 from minvol_cli.solving import Arguments, Json, Outputs, Solved, compile_kernels, split
 from minvol_cli.terminal import (
     ExitCode,
@@ -42,9 +42,7 @@ def run(
         Path | None, typer.Option("--output", "-o", help="Save the fits, as .npz or .mat.")
     ] = None,
     url: Url = None,
-    workers: Annotated[
-        int | None, typer.Option(min=1, help="Processes to use here.", show_default="one a core")
-    ] = None,
+    workers: Workers = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print each fit, less arrays.")] = False,
     **arguments: Any,
 ) -> None:

@@ -17,6 +17,9 @@ Command = Callable[..., None]
 Url = Annotated[
     str | None, typer.Option(envvar="MINVOL_URL", help="The server to use, with MINVOL_API_KEY.")
 ]
+Workers = Annotated[
+    int | None, typer.Option(min=1, help="Processes to use here.", show_default="one a core")
+]
 
 _PLACEHOLDERS = {bool: "true|false", int: "INTEGER", float: "NUMBER", str: "TEXT"}
 _PLACEHOLDERS |= dict.fromkeys((list, tuple, dict), "LIST")

@@ -12,7 +12,7 @@ from minvol import InputError
 from minvol.runtime.processes import cores
 from minvol.sweeps import Cell, Point, Sweep, SweepOptions, SweepSpec, parse_axis
 from minvol_cli.files import check_folder, check_new_folder
-from minvol_cli.flags import Url, with_flags
+from minvol_cli.flags import Url, Workers, with_flags
 from minvol_cli.solving import compile_kernels
 from minvol_cli.terminal import ShowProgress, progress_bar, reported_errors
 from minvol_plots import Format, render, write_plots
@@ -40,9 +40,7 @@ def run(
         ),
     ] = None,
     url: Url = None,
-    workers: Annotated[
-        int | None, typer.Option(min=1, help="Processes to use here.", show_default="one a core")
-    ] = None,
+    workers: Workers = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
     plots: Annotated[Path | None, typer.Option(help="Draw the diagram into this folder.")] = None,
     plot_format: Annotated[Format, typer.Option(help="The format for --plots.")] = "png",
