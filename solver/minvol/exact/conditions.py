@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from minvol.exact.exact_rows import is_discrete
 from minvol.exact.iterate import Iterate
 from minvol.exact.problem import Problem
-from minvol.kernels.linalg import squared
+from minvol.kernels.linalg import unit_rows
+from minvol.models.gaussianity import mean_kurtosis
 from minvol.runtime.context import Context
 
 _AMPLE = 20  # samples an atom: with fewer, fitting alone makes a source look sparse
@@ -33,6 +35,14 @@ def is_mostly_exact(problem: Problem, iterate: Iterate, context: Context) -> boo
     return not is_mostly_inexact(problem, iterate, context)
 
 
+def has_discrete_rows(problem: Problem, iterate: Iterate, context: Context) -> bool:
+    """Whether two exact rows take only a few values, as a sum and a difference of sources would."""
+    if iterate.exact_rows < 2 or not (test := problem.exactness_test(iterate.whitening, context)):
+        return False
+    W = unit_rows(test.subsample.inward(iterate.W))[iterate.exact]
+    return bool(is_discrete(test.subsample, W, test.floors(W)).sum() > 1)
+
+
 def has_long_samples(problem: Problem, iterate: Iterate, context: Context) -> bool:
     """Whether a rare or heavy-tailed source has samples that the subsample cut to a tenth."""
     data = problem.subsample(iterate.whitening, context)
@@ -51,12 +61,10 @@ def _is_plainly_gaussian(problem: Problem, iterate: Iterate) -> bool:
     """Whether the samples rule out zeros: in the rows so far and, by Mardia's kurtosis, in any."""
     white, k = iterate.whitening, iterate.whitening.k
     Z = white.coordinates(problem.X.spaced(_PROBE_ENTRIES // k))[:k]
-    parts, power = 2 if Z.dtype.kind == "c" else 1, squared(Z).sum(axis=0)
-    excess = k * np.mean(power**2) / power.mean() ** 2 - (k + 2 / parts)
-    error = np.sqrt(8 * (k + 2) / (k * len(power))) / parts
-    if iterate.exact_rows or abs(excess) + 3 * error > _LEAST_KURTOSIS / parts:
+    excess, error = mean_kurtosis(Z)
+    if iterate.exact_rows or abs(excess) + 3 * error > _LEAST_KURTOSIS:
         return False
-    moduli, usual = np.abs(iterate.W[:k, :k] @ Z), 0.886 if parts == 2 else 0.798
+    moduli, usual = np.abs(iterate.W[:k, :k] @ Z), 0.886 if Z.dtype.kind == "c" else 0.798
     return bool(np.all(moduli.mean(axis=1) > _NEARLY * usual * np.sqrt((moduli**2).mean(axis=1))))
 
 

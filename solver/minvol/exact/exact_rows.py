@@ -46,7 +46,7 @@ def _sparsen(data: Subsample, W: Array, rows: Array, floors: Array) -> Array:
 
     `floors` is the level at which an entry of each row is zero.
     """
-    rows = rows[_is_discrete(data, W[rows], floors[rows])]
+    rows = rows[is_discrete(data, W[rows], floors[rows])]
     if not len(rows):
         return W
     W = W.copy()
@@ -71,7 +71,7 @@ def _sparsen(data: Subsample, W: Array, rows: Array, floors: Array) -> Array:
     return W
 
 
-def _is_discrete(data: Subsample, rows: Array, floors: Array) -> Array:
+def is_discrete(data: Subsample, rows: Array, floors: Array) -> Array:
     probe = slice(None, None, -(-data.Z.shape[1] // _PROBE_COLUMNS))
     moduli = np.abs(rows @ data.Z[:, probe])
     moduli = np.sort(np.where(moduli > 4 * floors[:, None], moduli / data.shrink[probe], 0))

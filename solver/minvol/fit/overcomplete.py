@@ -55,8 +55,11 @@ class Overcomplete:
 
         in_doubt = whitenings if is_far_from_zero(whitenings[-1]) else whitenings[:1]
         # A climb ends once it is quiet, far short of the likelihood that it would reach.
+        # Clear lines through X = 0 rule an offset out.
+        first = climb(in_doubt[0])
         _, best, is_held, samples, white = max(
-            map(climb, in_doubt), key=lambda found: (found[1].at.noise_share < QUIET, found[0])
+            [first, *map(climb, [] if first[2] else in_doubt[1:])],
+            key=lambda found: (found[1].at.noise_share < QUIET, found[0]),
         )
         iterate = replace(Iterate.at(white, np.eye(white.size)), criterion=Criterion.LIKELIHOOD)
         if best.at.noise_share < QUIET and (

@@ -6,7 +6,7 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.exact import plans
-from minvol.exact.conditions import count_sparse_rows, is_mostly_inexact
+from minvol.exact.conditions import count_sparse_rows, has_discrete_rows, is_mostly_inexact
 from minvol.exact.driver import run
 from minvol.exact.iterate import Iterate
 from minvol.exact.offset import is_far_from_zero, without_needless_offset
@@ -22,11 +22,13 @@ from minvol.fit.preprocess import Preprocessed, preprocess
 from minvol.fit.problem import samples_of
 from minvol.kernels.linalg import adjoint, unit_rows
 from minvol.model import Model
-from minvol.models.base import Fit
-from minvol.models.likelihood import Likelihood
+from minvol.models.base import Fit, white_unmixer
+from minvol.models.laws import racing_count
+from minvol.models.likelihood import Likelihood, is_lured
 from minvol.models.nonnegative import Nonnegative
 from minvol.models.samples import Samples
 from minvol.models.spectral import frame_of
+from minvol.models.starts import fixed_point
 from minvol.options import Options
 from minvol.prepare.columns import Columns
 from minvol.prepare.signs import is_nonnegative
@@ -69,6 +71,8 @@ def solve_for(
     if count and is_noisy and (amounts := fit_amounts(problem, count, context)):
         return _as_amounts(*amounts, problem, fitted, context)
     iterate = _first_look(problem, context)
+    if found := _past_false_zeros(problem, iterate, fitted, context):
+        return found
     if iterate.is_exact or (context.halted and options.method != "nonnegative"):
         return Solution(fitted, problem.zero, without_needless_offset(problem, iterate))
     if count and not is_noisy and (amounts := fit_amounts(problem, count, context)):
@@ -82,11 +86,28 @@ def solve_for(
         return found
     # A recording that is exact shows it at once. Other data may yield to a long search.
     iterate = run(plans.SETTLE if is_recording else plans.SEARCH, problem, iterate, context)
+    if found := _past_false_zeros(problem, iterate, fitted, context):
+        return found
     if iterate.is_exact or context.halted or not is_mostly_inexact(problem, iterate, context):
         answer = without_needless_offset(problem, iterate) if iterate.is_exact else iterate
         return Solution(fitted, problem.zero, answer)
     found = _most_likely(problem, iterate, fitted, context)
     return _without_idle_atoms(found, problem, context) or found
+
+
+def _past_false_zeros(
+    problem: Problem, iterate: Iterate, fitted: Preprocessed, context: Context
+) -> Solution | None:
+    """The most likely solution, if the exact rows are mere sums of discrete sources."""
+    if context.halted or not has_discrete_rows(problem, iterate, context):
+        return None
+    samples = samples_of(problem, white := iterate.whitening, context)
+    Z = samples.draw(racing_count(samples.k))
+    rival = np.linalg.inv(fixed_point(Z[: samples.k], context))
+    if not is_lured(samples, Z, rival, white_unmixer(samples, iterate.as_model(), white.has_offset)):
+        return None
+    W = white.embed(rival @ samples.space.whitener[: samples.k], white.origin)
+    return _most_likely(problem, Iterate.at(white, W), fitted, context)
 
 
 def _above_the_floor(

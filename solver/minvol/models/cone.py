@@ -14,6 +14,7 @@ from typing import Self
 import numpy as np
 
 from minvol.arrays import Array
+from minvol.models.starts import successive_projection
 from minvol.models.unmixing import Scored, Unmixing
 
 MOST_ENTRIES = 1 << 17  # of Z. `Unmixing` then scores all the rows at once, as `OneSided` needs
@@ -109,15 +110,9 @@ class Points:
         return cls(Z, scales * U @ root, gains, noise[kept] / sizes[kept], is_known)
 
     def corners(self) -> Array:
-        """Successive projection (Araújo and others, 2001), among the clearer points."""
-        rest, found = self.Z * (self.noise <= np.quantile(self.noise, 0.7)), []
-        for _ in rest:
-            found.append(int(np.argmax((rest**2).sum(axis=0))))
-            corner = rest[:, found[-1]]
-            if not corner.any():
-                raise np.linalg.LinAlgError("The clearer points miss a direction.")
-            rest = rest - np.outer(corner, corner @ rest / (corner @ corner))
-        return np.asarray(self.Z[:, found], float)
+        """The purest of the clearer points."""
+        clearer = self.Z * (self.noise <= np.quantile(self.noise, 0.7))
+        return np.asarray(self.Z[:, successive_projection(clearer)], float)
 
     def widths(self, W: Array, blur: float) -> Array:
         noise = _LOGISTIC * np.linalg.norm(W @ self.gains, axis=1, keepdims=True) * self.noise

@@ -1,4 +1,4 @@
-"""The solver's one test of Gaussianity."""
+"""Whether sources are Gaussian: each by itself, or all at once in any rotation."""
 
 import numpy as np
 
@@ -40,3 +40,10 @@ def is_gaussian(Y: Array, slack: float = 0.0, inflation: Array | float = 1.0) ->
     # Either allowance for correlation is safe, and a steady tone needs that of the blocks.
     variances = np.clip(2 * means.var(axis=2) / _BLOCKS, 1 / m, inflation / m)
     return np.asarray((abs(means.mean(axis=2)) < slack + _DEVIATIONS * variances**0.5).all(axis=0))
+
+
+def mean_kurtosis(Z: Array) -> tuple[float, float]:
+    """The mean excess of the sources in white samples Z, and its error (Mardia, 1970)."""
+    (k, m), parts, power = Z.shape, 2 if Z.dtype.kind == "c" else 1, squared(Z).sum(axis=0)
+    excess = k * np.mean(power**2) / power.mean() ** 2 - (k + 2 / parts)
+    return float(parts * excess), float(np.sqrt(8 * (k + 2) / (k * m)))

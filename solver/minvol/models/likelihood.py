@@ -12,18 +12,20 @@ from minvol.kernels.linalg import adjoint, unit_rows
 from minvol.model import Model
 from minvol.models.base import Fit, white_unmixer
 from minvol.models.climb import RACE_STEPS, SHARPENING, Climb, most_likely
+from minvol.models.gaussianity import mean_kurtosis
 from minvol.models.laws import Laws, laws_of, racing_count
 from minvol.models.noisy.lines import FEW_DIRECTIONS
 from minvol.models.noisy.passes import finish
 from minvol.models.noisy.point import Noisy, climb_from, first_noise, with_noise
 from minvol.models.noisy.posterior import Posterior
-from minvol.models.noisy.search import on_lines, race, search
+from minvol.models.noisy.search import on_lines, on_loudest, race, search
 from minvol.models.samples import Samples
-from minvol.models.starts import fixed_point
+from minvol.models.starts import unmixer
 from minvol.models.unmixing import Unmixing
 from minvol.progress import Criterion
 
 _SHARP = Laws(blur=0)
+_EVEN, _LURED = Laws(blur=0.01), 0.25  # nats: a sum of two signs has 0.35 more entropy than one
 _NARROWING = (1e-4, 1e-6, 1e-8, 1e-10, 0)  # at once, a law could hide a leak in a second peak
 _MOST_ROUNDS = 6
 _SINGLE_RESOLVES = 1e-4  # a peak's width, beside a source's root mean square
@@ -44,10 +46,12 @@ class Likelihood:
 
     def search(self, samples: Samples, start: Model | None) -> Fit:
         k, Z = samples.k, samples.draw(racing_count(samples.k))
-        starts = [np.linalg.inv(fixed_point(Z[:k], samples.context))]
+        starts = [unmixer(Z[:k], samples.has_offset, samples.context)]
         starts += [] if start is None else [white_unmixer(samples, start, samples.has_offset)]
+        starts = starts[:1] if start and is_lured(samples, Z, *starts) else starts
         clean = most_likely(*(_SHARP.climb(samples, Z, W) for W in starts))
-        if clean.likelihood < _by_chance(k, Z) / 2:  # all is nearly Gaussian: no search can help
+        excess, error = mean_kurtosis(Z[:k])
+        if clean.likelihood < _by_chance(k, Z) / 2 and abs(excess) < 3 * error:  # it is hopeless
             return replace(
                 Laws().finish(samples, Laws().climb(samples, Z, starts[0])), is_decisive=True
             )
@@ -60,6 +64,15 @@ class Likelihood:
         if not start.noise.any():
             return _SHARP.refine(samples, start)
         return finish(samples, resumed(samples, start))
+
+
+def is_lured(samples: Samples, Z: Array, rival: Array, W: Array) -> bool:
+    """Whether W has the zeros that sums of discrete sources have, and the rival those sources.
+
+    A law resolves a peak at zero far more finely than any other, so they are compared under blur.
+    """
+    first, second = (_EVEN.climb(samples, Z, each).likelihood for each in (rival, W))
+    return first > second + _LURED
 
 
 def _by_chance(k: int, Z: Array) -> float:
@@ -90,6 +103,7 @@ def _race(
     first, *others = (np.linalg.inv(W[:, :k]) for W in starts)
     is_agreed = any(samples.are_alike(first, A) for A in others)
     rivals = [noisy_from(W) for W in ([clean.at.W] if is_agreed else starts)]
+    rivals += [climb_from(samples, posterior, at).run(2) for at in on_loudest(samples, posterior)]
     noisy = most_likely(*rivals)
     # Where k channels hold k sources, nothing but the sources' own laws shows noise.
     margin = k * (_NOISE_EARNS + 1 / Z.shape[1] if samples.floor is None else -_NOISE_OWED)

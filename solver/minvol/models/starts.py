@@ -1,4 +1,4 @@
-"""A start that needs no model of the sources: symmetric FastICA (Hyvärinen, 1999)."""
+"""Starts that need no model of the sources: symmetric FastICA (Hyvärinen, 1999), and corners."""
 
 from collections.abc import Callable
 
@@ -26,6 +26,7 @@ _FEWEST_STEPS = 6  # it leaves a saddle slowly at first
 _SETTLED = 0.05  # radians, for the row that turned most
 _LONGEST = 2.5  # times the typical sample; a few long ones would otherwise set the whitening
 _CLIPPING_PASSES = 6
+_PEAKED = 0.25  # of a deviation. A sixth of a Gaussian spans 0.42
 _UNCLIPPED = 0.7  # of the least deviation, when whitening again changes little
 
 
@@ -64,11 +65,11 @@ def fastica(
     return W
 
 
-def fixed_point(Z: Array, context: Context, by_kurtosis: bool = False) -> Array:
+def fixed_point(Z: Array, context: Context, by_cumulants: bool = False) -> Array:
     """Atoms, (k, k), for the k rows of Z, from a random start.
 
     Unlike the volume it also finds sources that are flatter than a Gaussian, and Gaussian noise
-    does not draw it aside. Kurtosis is the cruder contrast, but discrete sources do not mislead it.
+    does not draw it aside. Cumulants are cruder, but suit discrete and one-sided sources.
     """
     k, m = Z.shape
     white, root = single(Z - Z.mean(axis=1, keepdims=True)), np.eye(k)
@@ -79,12 +80,41 @@ def fixed_point(Z: Array, context: Context, by_kurtosis: bool = False) -> Array:
         white, root = single(np.linalg.inv(factor)) @ white, root @ factor
         if np.abs(factor.diagonal()).min() > _UNCLIPPED:
             break
-    contrast = _fourth_power if by_kurtosis else SmoothedL1(0.7).contrast
+    contrast = _cumulants if by_cumulants else SmoothedL1(0.7).contrast
     W = fastica(white, single(random_rotation(context.rng, k, Z)), contrast, context)
     A = root @ adjoint(W)
     return np.asarray(A * row_norms(np.linalg.inv(A)))
 
 
-def _fourth_power(Y: Array) -> tuple[Array, Array]:
-    power = squared(Y)
-    return Y * power, (2 if Y.dtype.kind == "c" else 3) * power.sum(axis=1)
+def _cumulants(Y: Array) -> tuple[Array, Array]:
+    """The score that each row's skewness and kurtosis give it, in Edgeworth's expansion."""
+    power, slope = squared(Y), 2 if Y.dtype.kind == "c" else 3
+    skew = (Y * power).mean(axis=1, keepdims=True)
+    excess = (squared(power).mean(axis=1, keepdims=True) - slope) / 3
+    return skew * power + excess * Y * power, slope * excess[:, 0] * power.sum(axis=1)
+
+
+def successive_projection(Z: Array) -> list[int]:
+    """The longest column of Z, then the longest beyond its span, and so on (Araújo, 2001)."""
+    found = []
+    for _ in Z:
+        found.append(int(np.argmax(squared(Z).sum(axis=0))))
+        if not (corner := Z[:, found[-1]]).any():
+            raise np.linalg.LinAlgError("The samples miss a direction.")
+        Z = Z - np.outer(corner, corner.conj() @ Z / np.vdot(corner, corner))
+    return found
+
+
+def peaks(Y: Array) -> Array:
+    """Where each row is densest, if a sixth of it gathers there. Otherwise 0."""
+    if Y.dtype.kind == "c":
+        return peaks(Y.real) + 1j * peaks(Y.imag)
+    ordered, span = np.sort(Y), max(Y.shape[1] // 6, 1)
+    at = np.arange(len(Y)), (widths := ordered[:, span:] - ordered[:, :-span]).argmin(axis=1)
+    return np.where(widths[at] < _PEAKED * Y.std(axis=1), ordered[at] + widths[at] / 2, 0)
+
+
+def unmixer(Z: Array, has_offset: bool, context: Context, by_cumulants: bool = False) -> Array:
+    """The W of `fixed_point`. With an offset, a last column puts each source's zero at its peak."""
+    W = np.linalg.inv(fixed_point(Z, context, by_cumulants))
+    return np.column_stack([W, -peaks(W @ Z)]) if has_offset else W

@@ -7,6 +7,7 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.inference.estimate import Estimate
+from minvol.kernels.linalg import squared, unit_rows
 from minvol.models.climb import Climb, most_likely
 from minvol.models.noisy.annealing import annealed
 from minvol.models.noisy.lines import Directions, Lines
@@ -14,7 +15,7 @@ from minvol.models.noisy.point import Noisy, climb_from, with_noise
 from minvol.models.noisy.posterior import Posterior
 from minvol.models.noisy.shear import unsheared
 from minvol.models.samples import Samples
-from minvol.models.starts import fixed_point
+from minvol.models.starts import successive_projection, unmixer
 
 _HIDES_A_SOURCE = 0.05  # the share of noise in a direction from which ICA may miss a source
 _ALL_FOUND = 0.8  # of the median negentropy; an atom that had missed its source had at most 0.65
@@ -24,6 +25,7 @@ _LOADS = (0.25, 0.1, 0.35, 0.15)  # the share of active sources that each anneal
 _ANNEALING_STEPS = 60
 _ABOVE_NOISE = 10  # times its power
 _MOST_ON_LINES = 1000  # samples
+_DOMINANT = 0.3  # of the power in its direction
 _SAME_OPTIMUM = 0.998  # a cosine
 
 
@@ -66,15 +68,27 @@ def _starts(samples: Samples, best: Noisy, is_agreed: bool) -> Iterator[Estimate
     if may_hide and is_sparse:
         yield from annealings
     if not is_agreed:
-        yield from _by_kurtosis(samples, posterior)
+        yield from _by_cumulants(samples, posterior)
     if may_hide:
         yield from annealings
 
 
-def _by_kurtosis(samples: Samples, posterior: Posterior) -> Iterator[Estimate]:
+def _by_cumulants(samples: Samples, posterior: Posterior) -> Iterator[Estimate]:
     """Discrete sources do not mislead it. Without it the population's error is 5% higher."""
-    A = fixed_point(posterior.Z[: samples.k], samples.context, by_kurtosis=True)
-    yield with_noise(np.linalg.inv(A), samples, posterior.probe)
+    W = unmixer(posterior.Z[: samples.k], samples.has_offset, samples.context, by_cumulants=True)
+    yield with_noise(W, samples, posterior.probe)
+
+
+def on_loudest(samples: Samples, posterior: Posterior) -> list[Estimate]:
+    """Where one sample holds much of a direction's power, it is that atom, whatever the noise.
+
+    They are found by successive projection. Without this the population's error is X% higher.
+    """
+    Z, k = posterior.Z, samples.k
+    if squared(Z[:k]).sum(axis=0).max() < _DOMINANT * posterior.samples:
+        return []
+    A = unit_rows(Z[:, successive_projection(Z[:k])].T.astype(np.result_type(Z, float))).T
+    return [replace(with_noise(unit_rows(np.linalg.inv(A[:k])), samples, posterior.probe), A=A)]
 
 
 def _doubts(at: Noisy) -> tuple[bool, bool]:
