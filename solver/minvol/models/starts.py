@@ -90,6 +90,7 @@ def _cumulants(Y: Array) -> tuple[Array, Array]:
     """The score that each row's skewness and kurtosis give it, in Edgeworth's expansion."""
     power, slope = squared(Y), 2 if Y.dtype.kind == "c" else 3
     skew = (Y * power).mean(axis=1, keepdims=True)
+    skew *= squared(skew) * Y.shape[1] > 4 * (power * power * power).mean(axis=1, keepdims=True)
     excess = (squared(power).mean(axis=1, keepdims=True) - slope) / 3
     return skew * power + excess * Y * power, slope * excess[:, 0] * power.sum(axis=1)
 
