@@ -37,6 +37,7 @@ _SHARED_FROM = 0.06  # of a source's power, that is another's through a filter
 # not trusted may be so many times farther from the truth.
 _UNSETTLED = 3
 _TURNED = 0.08  # a squared leak, from each Gaussian source into the others: any rotation would do
+_WITH_NOISE = 0.3  # of a squared leak. Half of the samples often miss a source that all show
 _COSTS = 0.8  # of correlation, for each unit of squared leak: fitted to simulations and to EEG
 
 
@@ -143,9 +144,12 @@ def check_stability(
     blamed, failed = Counter(cause.kind for cause in blame.values()), int(np.sum(~is_trusted))
     causes = [c for c in causes if c.where or 3 * blamed[c.kind] >= max(1, failed)]
     turned = np.maximum(_UNSETTLED * bounds.expected, _TURNED * (np.sum(~is_shaped) - 2))
+    likely = np.where(is_shaped, bounds.expected, turned)
+    if model.noise.any() and not answer.is_wide:  # under it, even a sparse source looks Gaussian
+        likely = _WITH_NOISE * np.where(is_shaped, 1, 2) * bounds.expected
     return Stability(
         evidence=[Evidence(word) for word in evidence],
-        quality=_quality(np.where(is_shaped, bounds.expected, turned) + misfit / 4),
+        quality=_quality(likely + misfit / 4),
         errors=errors,
         leaks=np.full(k, np.nan) if answer.is_wide else np.sqrt(np.clip(chance, misfit, 1)),
         agreement=bounds.agreement,
