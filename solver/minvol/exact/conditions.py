@@ -62,7 +62,7 @@ def _is_plainly_gaussian(problem: Problem, iterate: Iterate) -> bool:
     white, k = iterate.whitening, iterate.whitening.k
     Z = white.coordinates(problem.X.spaced(_PROBE_ENTRIES // k))[:k]
     excess, error = mean_kurtosis(Z)
-    if iterate.exact_rows or abs(excess) + 3 * error > _LEAST_KURTOSIS:
+    if iterate.exact_rows or abs(excess) > min(3 * error, _LEAST_KURTOSIS - 3 * error):
         return False
     moduli, usual = np.abs(iterate.W[:k, :k] @ Z), 0.886 if Z.dtype.kind == "c" else 0.798
     return bool(np.all(moduli.mean(axis=1) > _NEARLY * usual * np.sqrt((moduli**2).mean(axis=1))))

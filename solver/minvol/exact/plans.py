@@ -38,7 +38,7 @@ FIRST_LOOK: Plan = (
 SETTLE: Plan = (When(has_long_samples, (Descend(widths=(0.3, 0.03)),)),)
 
 SEARCH: Plan = (
-    When(may_have_zeros, (
+    When(is_worth_a_search, (
         When(has_more_samples, (_DESCEND_ON_ALL, _SNAP_WIDE, SmallOffset(_SNAP_WIDE))),
         When(is_worth_a_search, (Search(),)),
         When(has_no_exact_row, (OnRival((When(is_worth_a_search, (Search(),)),)),)),

@@ -104,7 +104,9 @@ def _past_false_zeros(
     samples = samples_of(problem, white := iterate.whitening, context)
     Z = samples.draw(racing_count(samples.k))
     rival = np.linalg.inv(fixed_point(Z[: samples.k], context))
-    if not is_lured(samples, Z, rival, white_unmixer(samples, iterate.as_model(), white.has_offset)):
+    if not is_lured(
+        samples, Z, rival, white_unmixer(samples, iterate.as_model(), white.has_offset)
+    ):
         return None
     W = white.embed(rival @ samples.space.whitener[: samples.k], white.origin)
     return _most_likely(problem, Iterate.at(white, W), fitted, context)

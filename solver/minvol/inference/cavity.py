@@ -15,7 +15,15 @@ from minvol.arrays import Array
 from minvol.inference.axis import Axis, Table
 from minvol.inference.estimate import Moments
 from minvol.inference.mixture import Scores
-from minvol.kernels.linalg import adjoint, column_dots, log_det, squared, unit_rows
+from minvol.kernels.linalg import (
+    adjoint,
+    column_dots,
+    identity,
+    inverse_cholesky,
+    log_product,
+    squared,
+    unit_rows,
+)
 
 _STABLE = 1.2  # the most that damping times overshoot may be; sweeps diverge from 2
 
@@ -34,11 +42,11 @@ class Cavity:
     def of(cls, A: Array, noise: Array, v: Array) -> Self:
         """For atoms (r, k), a covariance of noise (r, r) and the sites' variances (k,)."""
         covariance = noise + (A * v) @ adjoint(A)
-        covariance += 1e-14 * np.trace(covariance).real * np.eye(len(A))  # its own rounding
-        root = np.linalg.inv(np.linalg.cholesky(covariance))
+        covariance += 1e-14 * covariance.trace().real * identity(len(A))  # its own rounding
+        root = inverse_cholesky(covariance)
         seen = root @ A
         filters = adjoint(seen / squared(seen).sum(axis=0)) @ root
-        leaks = squared(filters @ A - np.eye(len(v))) @ v
+        leaks = squared(filters @ A - identity(len(v))) @ v
         tau = leaks + np.abs(np.vecdot(filters, filters @ noise)) + 1e-300
         return cls(A, v, root, filters, tau)
 
@@ -49,7 +57,7 @@ class Cavity:
         gram = adjoint(seen) @ seen
         for _ in range(3):  # its largest eigenvalue, from above
             gram = gram @ gram
-        return float(np.linalg.norm(gram) ** (1 / 8))
+        return float(np.vdot(gram, gram).real ** (1 / 16))
 
     def next_sites(
         self,
@@ -61,7 +69,7 @@ class Cavity:
         dtype: np.dtype[Any],
     ) -> tuple[Table, Array, Array]:
         """A table, shares and variances: the next sites have means `table.plus(R, M, shares)`."""
-        J = np.clip(information, 0.25 / (power + self.tau), 0.999 / self.tau)
+        J = np.minimum(np.maximum(information, 0.25 / (power + self.tau)), 0.999 / self.tau)
         damping = min(damping, _STABLE / self.overshoot)
         precision = damping / (1 / J - self.tau)
         # Damping the precisions keeps one poor site from spoiling the others.
@@ -79,7 +87,7 @@ class Cavity:
         DD, DM, MM, seen = gram[:r, :r], gram[:r, r:], gram[r:, r:], root @ self.A
         pull = np.column_stack([seen * self.v, np.zeros(r)])  # S = M + pull^H D
         DS = DM + DD @ pull
-        joint = 2 * log_det(root) + r - np.trace(DD).real
+        joint = 2 * log_product(root.diagonal()) + r - DD.trace().real
         moved = column_dots(seen, DD @ seen).real * spread  # |R - M|^2 / (v + tau)
         # At the fixed point `moved` is 1. Far above, it would make a poor estimate look likely.
         moved = np.minimum(moved, 1) + np.log(np.maximum(moved, 1))

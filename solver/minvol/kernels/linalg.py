@@ -1,9 +1,10 @@
 """Small dense linear algebra, for real and complex matrices alike."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
-from scipy.linalg.lapack import dgetrf, dpotrf, dtrtri, zgetrf, zpotrf, ztrtri
+from scipy.linalg.lapack import dgesv, dgetrf, dpotrf, dtrtri, zgesv, zgetrf, zpotrf, ztrtri
 
 from minvol.arrays import Array
 
@@ -52,6 +53,30 @@ def log_det(M: Array) -> float:
     return log_product((zgetrf if M.dtype.kind == "c" else dgetrf)(M.T)[0].diagonal())
 
 
+def inverse(M: Array) -> Array:
+    """In double precision. On a small M, `numpy.linalg.inv` spends most of its time in Python."""
+    *_, solved, failed = (zgesv if M.dtype.kind == "c" else dgesv)(M.T, identity(len(M)))
+    if failed:
+        raise np.linalg.LinAlgError("Singular matrix")
+    return np.asarray(solved.T)
+
+
+def inverse_cholesky(gram: Array) -> Array:
+    """The lower triangular L with L gram L^H = I, in double precision."""
+    factor, invert = (zpotrf, ztrtri) if gram.dtype.kind == "c" else (dpotrf, dtrtri)
+    root, failed = factor(gram.T)
+    if failed:
+        raise np.linalg.LinAlgError("Matrix is not positive definite")
+    return np.asarray(invert(root, overwrite_c=True)[0].T)
+
+
+@lru_cache(8)
+def identity(size: int) -> Array:
+    """Shared, and so read-only."""
+    (eye := np.eye(size)).flags.writeable = False
+    return eye
+
+
 def log_volume(A: Array) -> float:
     """log det(A^H A) / 2, or log det(A A^H) / 2 for a wide A."""
     # Largest rows first keeps QR accurate when the channels' units are far apart.
@@ -65,15 +90,15 @@ def single(M: Array) -> Array:
 
 def nearest_orthonormal(rows: Array) -> Array:
     """The polar factor of unit rows, to two or three digits."""
-    M, identity = rows.copy(), np.eye(len(rows), dtype=rows.dtype)
+    M, eye = rows.copy(), np.eye(len(rows), dtype=rows.dtype)
     # Newton-Schulz steps are matrix products, several times quicker than a decomposition.
     for step in range(12):
         error = M @ adjoint(M)
-        error -= identity
+        error -= eye
         size = float(np.vdot(error, error).real)
         if step == 0 and size > 1.5**2:  # they converge if no eigenvalue of `error` is above 2
             scale = min(1.0, 2.5 / (1 + float(np.linalg.norm(error @ error)) ** 0.5))
-            M, error = M * scale**0.5, scale * error + (scale - 1) * identity
+            M, error = M * scale**0.5, scale * error + (scale - 1) * eye
         error *= 0.5
         M -= error @ M
         if size < 5e-3 * len(M):
@@ -104,9 +129,10 @@ def complement(rows: Array) -> Array:
 
 def inverse_choleskys(grams: Array) -> tuple[Array, Array]:
     """For each of a stack, the triangular L with L gram L^H = I, and whether it has one."""
-    factor, invert = (zpotrf, ztrtri) if grams.dtype.kind == "c" else (dpotrf, dtrtri)
-    roots, is_definite = grams.copy(), np.ones(len(grams), bool)
-    for j, root in enumerate(roots.mT):  # LAPACK works on the transposes, in place
-        if factor(root, overwrite_a=True)[1] or invert(root, overwrite_c=True)[1]:
-            root[:], is_definite[j] = 0, False
+    roots, is_definite = np.zeros_like(grams), np.ones(len(grams), bool)
+    for j, gram in enumerate(grams):
+        try:
+            roots[j] = inverse_cholesky(gram)
+        except np.linalg.LinAlgError:
+            is_definite[j] = False
     return roots, is_definite

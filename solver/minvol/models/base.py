@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.kernels.linalg import row_norms
+from minvol.kernels.linalg import inverse, row_norms
 from minvol.model import Model
 from minvol.models.climb import Climb
 from minvol.models.samples import Samples, probe_of
@@ -46,7 +46,7 @@ def unmixing(samples: Samples, view: View, W: Array, density: Density) -> Climb[
     probe, k = probe_of(view.Z), len(W)
 
     def record(at: Unmixing, distance: float) -> None:
-        samples.record(np.linalg.inv(at.W[:, :k]), at.W.astype(probe.dtype) @ probe, distance)
+        samples.record(inverse(at.W[:, :k]), at.W.astype(probe.dtype) @ probe, distance)
 
     return Climb(Unmixing(view, W, density), samples.context, record)
 

@@ -82,12 +82,12 @@ class Laws:
         view = View(Z, samples.context.pool, Z.shape[1], metric)
         return unmixing(samples, view, W, LearnedLaws(self.blur, k))
 
-    def finish(self, samples: Samples, best: Climb[Unmixing]) -> Fit:
+    def finish(self, samples: Samples, best: Climb[Unmixing], steps: int = MOST_STEPS) -> Fit:
         """The climb, taken to its end on as many samples as memory allows."""
         at, held = best.at, min(samples.n, HELD_ENTRIES // (samples.k + 4))
         if held > at.samples and samples.context.allows("likelihood"):
             best = self.climb(samples, samples.draw(held, at.view.Z.real.itemsize == 8), at.W)
-        weights, means, variances = laws_of(best.run(MOST_STEPS).at).parts
+        weights, means, variances = laws_of(best.run(steps).at).parts
         return fit_of(samples, best.at, np.hstack([weights, means, variances + self.blur]))
 
 

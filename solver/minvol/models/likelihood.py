@@ -52,9 +52,8 @@ class Likelihood:
         clean = most_likely(*(_SHARP.climb(samples, Z, W) for W in starts))
         excess, error = mean_kurtosis(Z[:k])
         if clean.likelihood < _by_chance(k, Z) / 2 and abs(excess) < 3 * error:  # it is hopeless
-            return replace(
-                Laws().finish(samples, Laws().climb(samples, Z, starts[0])), is_decisive=True
-            )
+            fit = Laws().finish(samples, Laws().climb(samples, Z, starts[0]), RACE_STEPS // 3)
+            return replace(fit, is_decisive=True)
         noisy, clean = _race(samples, Z, starts, clean)
         is_decisive = _is_decisive(samples, Z, starts[0], noisy, clean)
         fit = finish(samples, noisy) if noisy else _SHARP.finish(samples, clean)

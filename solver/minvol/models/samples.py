@@ -7,7 +7,16 @@ from typing import Self
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.kernels.linalg import adjoint, gaussian, log_volume, single, squared, unit_rows
+from minvol.kernels.linalg import (
+    adjoint,
+    gaussian,
+    log_det,
+    log_product,
+    log_volume,
+    single,
+    squared,
+    unit_rows,
+)
 from minvol.models.space import Space
 from minvol.prepare.columns import ArrayColumns, Columns
 from minvol.prepare.sampling import FAIR_POWER, in_stretches, longest_samples, one_from_each
@@ -98,9 +107,16 @@ class Samples:
 
     def record(self, A: Array, Y: Array, distance: float) -> None:
         """Put a step in the trace: its white atoms, and the volume that some sources Y give it."""
-        atoms = self.space.dewhitener[:, : len(A)] @ A
-        objective = log_volume(atoms * (self.n * np.sqrt(squared(Y)).mean(axis=1, dtype=float)))
-        self.context.record("likelihood", objective, (0.0, np.sqrt(distance)), lambda: atoms)
+        back, sizes = self.space.dewhitener[:, : len(A)], np.abs(Y).mean(axis=1, dtype=float)
+        if A.shape == (self.k, self.k):
+            objective = self._log_volume + log_det(A) + log_product(self.n * sizes)
+        else:
+            objective = log_volume(back @ A * (self.n * sizes))
+        self.context.record("likelihood", objective, (0.0, np.sqrt(distance)), lambda: back @ A)
+
+    @cached_property
+    def _log_volume(self) -> float:
+        return log_volume(self.space.dewhitener[:, : self.k])
 
 
 def probe_of(Z: Array) -> Array:

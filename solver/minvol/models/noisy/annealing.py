@@ -15,7 +15,7 @@ from minvol.inference.axis import Axis
 from minvol.inference.cavity import Cavity
 from minvol.inference.estimate import Estimate
 from minvol.inference.mixture import Mixtures
-from minvol.kernels.linalg import adjoint, gaussian, single, squared, unit_rows
+from minvol.kernels.linalg import adjoint, gaussian, inverse, single, squared, unit_rows
 from minvol.runtime.context import Context
 
 # With these, each atom of 20 wide problems, from 16 x 24 to 32 x 64, was found at the first try.
@@ -56,13 +56,13 @@ def annealed(at: Estimate, Z: Array, load: float, steps: int, context: Context) 
         table, kept, v = cavity.next_sites(axis, scores, information, laws.power, _DAMPING, Z.dtype)
         M, S = table.plus(R, M, kept), axis.function(axis.knots - tau[:, None] * scores, Z.dtype)(R)
         SS, doubt = S @ adjoint(S) / m, np.maximum(tau * (1 - tau * information), 1e-6)
-        A = A + _OVERRELAXED * (Z @ adjoint(S) / m @ np.linalg.inv(SS + np.diag(doubt)) - A)
+        A = A + _OVERRELAXED * (Z @ adjoint(S) / m @ inverse(SS + np.diag(doubt)) - A)
         if step < _THINNING[0] * steps:
             if step % _PART_EVERY == _PART_EVERY - 1:
                 _part_repeats(A, M, Z - single(A) @ S, context.rng)
         elif extra := len(v) - at.k:
             # What a source holds that the others do not is small for a repeat or a mixture too.
-            use = 1 / np.linalg.inv(SS + 1e-6 * np.eye(len(v))).diagonal().real
+            use = 1 / inverse(SS + 1e-6 * np.eye(len(v))).diagonal().real
             going = int(np.ceil(extra / max(1, _THINNING[1] * steps - step) - 0.5))
             used = np.sort(np.argsort(use)[going:])
             A, M, v = A[:, used], M[used], v[used]

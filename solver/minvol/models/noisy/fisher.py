@@ -12,7 +12,7 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.inference.estimate import Estimate, Moments
-from minvol.kernels.linalg import adjoint, column_dots, gaussian, squared
+from minvol.kernels.linalg import adjoint, column_dots, gaussian, inverse, inverse_cholesky, squared
 
 _MOST_COUPLING = 0.9  # it is 1 for two Gaussian sources, whose rotation costs nothing
 _NOISE_PRIOR = 0.25  # the precision of a channel's log variance about the mean of all channels'
@@ -50,7 +50,7 @@ class Fisher:
             self.gradient = np.append(self.gradient, excess / 2 - prior * (logs - logs.mean()))
             information = squared(seen) / 2
             information += np.diag(_NOISE_RIDGE * information.diagonal() + prior)
-            self._noise_inverse = _NOISE_STRETCH * np.linalg.inv(information)
+            self._noise_inverse = _NOISE_STRETCH * inverse(information)
 
     def solve(self, gradient: Array) -> Array:
         """The inverse information times this vector."""
@@ -104,7 +104,7 @@ def _inverse_root(gram: Array) -> Array:
     scales = np.sqrt(np.abs(gram.diagonal().real) + 1e-300)
     even = gram / np.outer(scales, scales)
     try:
-        return np.asarray(np.linalg.inv(np.linalg.cholesky(even)) / scales)
+        return np.asarray(inverse_cholesky(even) / scales)
     except np.linalg.LinAlgError:
         values, vectors = np.linalg.eigh(even)
         return np.asarray(adjoint(vectors / np.sqrt(np.abs(values) + 1e-12)) / scales)

@@ -7,7 +7,7 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.inference.estimate import Estimate, Noise
-from minvol.kernels.linalg import adjoint, squared
+from minvol.kernels.linalg import adjoint, inverse, squared
 from minvol.models.climb import Climb
 from minvol.models.noisy.fisher import Fisher
 from minvol.models.noisy.posterior import Posterior, Sites
@@ -67,7 +67,7 @@ def climb_from(samples: Samples, posterior: Posterior, start: Estimate) -> Climb
 
 
 def record(samples: Samples, at: Estimate, probe: Array, distance: float) -> None:
-    W = np.linalg.inv(at.A) if len(at.A) == at.k else np.linalg.pinv(at.A)
+    W = inverse(at.A) if len(at.A) == at.k else np.linalg.pinv(at.A)
     Y = W.astype(probe.dtype) @ (probe - at.b.astype(probe.dtype)[:, None])
     samples.record(at.A, Y, distance)
 
