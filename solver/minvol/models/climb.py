@@ -13,7 +13,7 @@ RACE_STEPS = 30  # in which rival starts show their worth
 MOST_STEPS = 300
 SHARPENING = 0.01  # nats a source and step: a climb that gains more is still narrowing its laws
 _SHARES = (1, 0.3, 0.1)  # of a step, tried in turn
-_OPTIMISM = 6  # a climb is given up when so many more gains like its last would not reach the best
+_OPTIMISM = 15  # a climb is given up when so many more gains like its last would not reach the best
 
 
 class Point(Protocol):

@@ -25,7 +25,7 @@ _LOADS = (0.25, 0.1, 0.35, 0.15)  # the share of active sources that each anneal
 _ANNEALING_STEPS = 60
 _ABOVE_NOISE = 10  # times its power
 _MOST_ON_LINES = 1000  # samples
-_DOMINANT = 0.3  # of the power in its direction
+_DOMINANT = 0.1  # of the power in its direction
 _SAME_OPTIMUM = 0.998  # a cosine
 
 
