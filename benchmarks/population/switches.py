@@ -27,6 +27,8 @@ SWITCHES = {
     "annealing": ("models.noisy.search._LOADS", ()),
     "cumulants": ("models.noisy.search._by_cumulants", _no_atoms),
     "loudest samples": ("models.likelihood.on_loudest", _no_atoms),
+    "sums of discrete sources": ("models.likelihood._LURED", float("inf")),
+    "peaks": ("models.starts._PEAKED", 0),
     "lines": ("models.likelihood.on_lines", _nothing),
     "shear by correlation": ("models.noisy.shear._by_correlation", _no_atoms),
     "shear by shared zeros": ("models.noisy.shear._by_shared_zeros", _no_atoms),

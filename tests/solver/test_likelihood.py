@@ -59,6 +59,21 @@ def test_false_optima_are_left_behind(k, n, p, distribution, snr_db, seed, condi
     assert recovery_error(sim.A, solve(sim.X).A) < 0.05
 
 
+@pytest.mark.parametrize(
+    ("arguments", "most"),
+    [
+        ({"k": 6, "p": 0.75, "distribution": "uniform", "snr_db": 40}, 0.05),  # nearly Gaussian
+        ({"k": 3, "p": 1, "distribution": "rademacher", "snr_db": 60}, 0.01),  # sums have zeros
+        ({"k": 5, "p": 1, "distribution": "rademacher"}, 0.01),  # even exact ones
+        ({"k": 6, "p": 0.7, "distribution": "rademacher"}, 1e-10),  # more than the sources have
+    ],
+    ids=str,
+)
+def test_awkward_laws_are_separated_on_most_seeds(arguments, most):
+    sims = [simulate(n=1500, seed=seed, condition_number=4, **arguments) for seed in range(6)]
+    assert sum(recovery_error(sim.A, solve(sim.X).A) < most for sim in sims) >= 5
+
+
 def test_each_channels_noise_is_learned_in_its_own_units():
     sim, rng = simulate(8, 6000, condition_number=3), np.random.default_rng(0)
     levels, units = np.geomspace(0.005, 0.05, 8), np.geomspace(1e-100, 1e100, 8)

@@ -1,7 +1,8 @@
 """Taking rows that have passed the test of exactness into an iterate.
 
 Sources with a few discrete values need care, since their sums and differences have exact zeros too.
-Such a row is traded for a sparser one wherever adding a multiple of another row gives one.
+Such a row is traded for a sparser one wherever adding a multiple of another row gives one that takes
+no more values.
 """
 
 from dataclasses import replace
@@ -62,7 +63,11 @@ def _sparsen(data: Subsample, W: Array, rows: Array, floors: Array) -> Array:
                 if np.count_nonzero(shared) <= lost:
                     continue
                 ratio, gained = _commonest(Y[j, shared] / Y[i, shared])
-                if gained > lost + 2 * np.sqrt(lost):
+                if gained <= lost + 2 * np.sqrt(lost):
+                    continue
+                pair = np.array([W[j], W[j] - ratio * W[i]])
+                before, after = _count_values(data, pair, floors[[j, j]])[0]
+                if after <= before:
                     W[j] -= ratio * W[i]
                     Y[j] -= ratio * Y[i]
                     moved = True
@@ -72,11 +77,17 @@ def _sparsen(data: Subsample, W: Array, rows: Array, floors: Array) -> Array:
 
 
 def is_discrete(data: Subsample, rows: Array, floors: Array) -> Array:
+    distinct, nonzeros = _count_values(data, rows, floors)
+    return np.asarray(distinct < nonzeros / 4)
+
+
+def _count_values(data: Subsample, rows: Array, floors: Array) -> tuple[Array, Array]:
+    """Each row's distinct moduli and its nonzeros, on a few samples."""
     probe = slice(None, None, -(-data.Z.shape[1] // _PROBE_COLUMNS))
     moduli = np.abs(rows @ data.Z[:, probe])
     moduli = np.sort(np.where(moduli > 4 * floors[:, None], moduli / data.shrink[probe], 0))
     distinct = np.sum(np.diff(moduli) > _ALIKE * moduli[:, 1:], axis=1)
-    return np.asarray(distinct < np.count_nonzero(moduli, axis=1) / 4)
+    return distinct, np.count_nonzero(moduli, axis=1)
 
 
 def _commonest(values: Array) -> tuple[Array, int]:

@@ -103,7 +103,7 @@ def _past_false_zeros(
         return None
     samples = samples_of(problem, white := iterate.whitening, context)
     Z = samples.draw(racing_count(samples.k))
-    rival = np.linalg.inv(fixed_point(Z[: samples.k], context))
+    rival = fixed_point(Z[: samples.k], context, by_cumulants=True)
     if not is_lured(
         samples, Z, rival, white_unmixer(samples, iterate.as_model(), white.has_offset)
     ):

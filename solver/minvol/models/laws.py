@@ -64,7 +64,7 @@ class Laws:
 
     def search(self, samples: Samples, start: Model | None) -> Fit:
         Z = samples.draw(racing_count(samples.k))
-        W = np.linalg.inv(fixed_point(Z[: samples.k], samples.context))
+        W = fixed_point(Z[: samples.k], samples.context)
         starts = [W] if start is None else [W, white_unmixer(samples, start, samples.has_offset)]
         return self.finish(samples, most_likely(*(self.climb(samples, Z, W).run() for W in starts)))
 

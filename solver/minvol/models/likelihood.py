@@ -20,7 +20,7 @@ from minvol.models.noisy.point import Noisy, climb_from, first_noise, with_noise
 from minvol.models.noisy.posterior import Posterior
 from minvol.models.noisy.search import on_lines, on_loudest, race, search
 from minvol.models.samples import Samples
-from minvol.models.starts import unmixer
+from minvol.models.starts import fixed_point
 from minvol.models.unmixing import Unmixing
 from minvol.progress import Criterion
 
@@ -46,7 +46,7 @@ class Likelihood:
 
     def search(self, samples: Samples, start: Model | None) -> Fit:
         k, Z = samples.k, samples.draw(racing_count(samples.k))
-        starts = [unmixer(Z[:k], samples.has_offset, samples.context)]
+        starts = [fixed_point(Z[:k], samples.context, with_offset=samples.has_offset)]
         starts += [] if start is None else [white_unmixer(samples, start, samples.has_offset)]
         starts = starts[:1] if start and is_lured(samples, Z, *starts) else starts
         clean = most_likely(*(_SHARP.climb(samples, Z, W) for W in starts))

@@ -10,7 +10,6 @@ from minvol.kernels.linalg import (
     middle,
     nearest_orthonormal,
     random_rotation,
-    row_norms,
     single,
     squared,
     unit_rows,
@@ -65,8 +64,10 @@ def fastica(
     return W
 
 
-def fixed_point(Z: Array, context: Context, by_cumulants: bool = False) -> Array:
-    """Atoms, (k, k), for the k rows of Z, from a random start.
+def fixed_point(
+    Z: Array, context: Context, by_cumulants: bool = False, with_offset: bool = False
+) -> Array:
+    """A W for the k rows of Z, from a random start. An offset puts each zero at its row's peak.
 
     Unlike the volume it also finds sources that are flatter than a Gaussian, and Gaussian noise
     does not draw it aside. Cumulants are cruder, but suit discrete and one-sided sources.
@@ -82,15 +83,16 @@ def fixed_point(Z: Array, context: Context, by_cumulants: bool = False) -> Array
             break
     contrast = _cumulants if by_cumulants else SmoothedL1(0.7).contrast
     W = fastica(white, single(random_rotation(context.rng, k, Z)), contrast, context)
-    A = root @ adjoint(W)
-    return np.asarray(A * row_norms(np.linalg.inv(A)))
+    W = unit_rows(np.linalg.inv(root @ adjoint(W)))
+    return np.column_stack([W, -_peaks(W @ Z)]) if with_offset else W
 
 
 def _cumulants(Y: Array) -> tuple[Array, Array]:
     """The score that each row's skewness and kurtosis give it, in Edgeworth's expansion."""
     power, slope = squared(Y), 2 if Y.dtype.kind == "c" else 3
     skew = (Y * power).mean(axis=1, keepdims=True)
-    skew *= squared(skew) * Y.shape[1] > 4 * (power * power * power).mean(axis=1, keepdims=True)
+    chance = (power * power * power).mean(axis=1, keepdims=True) / Y.shape[1]
+    skew *= squared(skew) > 4 * chance
     excess = (squared(power).mean(axis=1, keepdims=True) - slope) / 3
     return skew * power + excess * Y * power, slope * excess[:, 0] * power.sum(axis=1)
 
@@ -106,16 +108,10 @@ def successive_projection(Z: Array) -> list[int]:
     return found
 
 
-def peaks(Y: Array) -> Array:
+def _peaks(Y: Array) -> Array:
     """Where each row is densest, if a sixth of it gathers there. Otherwise 0."""
     if Y.dtype.kind == "c":
-        return peaks(Y.real) + 1j * peaks(Y.imag)
+        return _peaks(Y.real) + 1j * _peaks(Y.imag)
     ordered, span = np.sort(Y), max(Y.shape[1] // 6, 1)
     at = np.arange(len(Y)), (widths := ordered[:, span:] - ordered[:, :-span]).argmin(axis=1)
     return np.where(widths[at] < _PEAKED * Y.std(axis=1), ordered[at] + widths[at] / 2, 0)
-
-
-def unmixer(Z: Array, has_offset: bool, context: Context, by_cumulants: bool = False) -> Array:
-    """The W of `fixed_point`. With an offset, a last column puts each source's zero at its peak."""
-    W = np.linalg.inv(fixed_point(Z, context, by_cumulants))
-    return np.column_stack([W, -peaks(W @ Z)]) if has_offset else W

@@ -15,7 +15,7 @@ from minvol.models.noisy.point import Noisy, climb_from, with_noise
 from minvol.models.noisy.posterior import Posterior
 from minvol.models.noisy.shear import unsheared
 from minvol.models.samples import Samples
-from minvol.models.starts import successive_projection, unmixer
+from minvol.models.starts import fixed_point, successive_projection
 
 _HIDES_A_SOURCE = 0.05  # the share of noise in a direction from which ICA may miss a source
 _ALL_FOUND = 0.8  # of the median negentropy; an atom that had missed its source had at most 0.65
@@ -75,7 +75,7 @@ def _starts(samples: Samples, best: Noisy, is_agreed: bool) -> Iterator[Estimate
 
 def _by_cumulants(samples: Samples, posterior: Posterior) -> Iterator[Estimate]:
     """Discrete sources do not mislead it. Without it the population's error is 5% higher."""
-    W = unmixer(posterior.Z[: samples.k], samples.has_offset, samples.context, by_cumulants=True)
+    W = fixed_point(posterior.Z[: samples.k], samples.context, True, samples.has_offset)
     yield with_noise(W, samples, posterior.probe)
 
 
