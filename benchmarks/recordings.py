@@ -42,5 +42,9 @@ def eeg_run(folder: Path, number: int) -> np.ndarray:
     import mne
 
     raw = mne.io.read_raw_edf(folder / f"eeg_S001R{number:02}.edf", verbose="error")
-    sections = scipy.signal.butter(4, 1, "highpass", fs=raw.info["sfreq"], output="sos")
-    return scipy.signal.sosfiltfilt(sections, raw.get_data())
+    return highpass(raw.get_data(), raw.info["sfreq"])
+
+
+def highpass(X: np.ndarray, rate: float, cutoff: float = 1) -> np.ndarray:
+    sections = scipy.signal.butter(4, cutoff, "highpass", fs=rate, output="sos")
+    return scipy.signal.sosfiltfilt(sections, X)

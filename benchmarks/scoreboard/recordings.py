@@ -6,7 +6,7 @@ import numpy as np
 from scipy import signal
 from scipy.optimize import linear_sum_assignment
 
-from benchmarks.recordings import random_mixing, speech_sources
+from benchmarks.recordings import highpass, random_mixing, speech_sources
 from benchmarks.tools import Tool, picard
 from minvol import recovery_error
 from tests.support.scores import separation_db
@@ -59,10 +59,6 @@ class Data:
                 maps *= np.sqrt(rng.uniform(2, 10, 6)) / np.linalg.norm(maps, axis=0)
                 cases.append((host, rate, S, root @ maps @ S))
         return cases
-
-
-def highpass(X, rate, cutoff=1):
-    return signal.sosfiltfilt(signal.butter(4, cutoff, "highpass", fs=rate, output="sos"), X)
 
 
 def standardised(Y):

@@ -8,10 +8,10 @@ from functools import partial
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
-from scipy.signal import butter, resample_poly, sosfiltfilt
+from scipy.signal import resample_poly
 
 import minvol
-from benchmarks.recordings import speech_sources
+from benchmarks.recordings import highpass, speech_sources
 from benchmarks.scoreboard.recordings import ALIKE, Data, correlations, paired
 from benchmarks.solver.table import header, row
 from benchmarks.verdicts.records import trials
@@ -19,10 +19,6 @@ from benchmarks.verdicts.records import trials
 FRONTAL = [21, 22, 23]  # Fp1, Fpz and Fp2 in that EEG
 EEG_RATE = 160
 WINDOW = 90 * EEG_RATE
-
-
-def highpassed(X, rate):
-    return sosfiltfilt(butter(4, 1, "highpass", fs=rate, output="sos"), X)
 
 
 def finds_two_hearts(leads, index, seed):
@@ -41,7 +37,7 @@ def finds_two_hearts(leads, index, seed):
 def trusts_the_blink(X, seed):
     """The blink is the component that follows the frontal channels most closely."""
     fit = minvol.factorize(X, seed=seed, highpass=1, rate=EEG_RATE)
-    signals = highpassed(np.vstack([X[FRONTAL].mean(axis=0), fit.S]), EEG_RATE)
+    signals = highpass(np.vstack([X[FRONTAL].mean(axis=0), fit.S]), EEG_RATE)
     blink = np.abs(np.corrcoef(signals)[0, 1:]).argmax()
     return fit.diagnostics.components[blink].evidence in ("stable", "grouped")
 
@@ -62,7 +58,7 @@ def tally(name, outcomes):
 
 def hearts(args):
     leads = np.load(args.data / "ecg_ptb_s0010.npy")[-3:].astype(float)
-    leads = highpassed(leads, 1000)
+    leads = highpass(leads, 1000)
     header("Two hearts", "Over", "Found as two groups")
     tally("mixtures and seeds", trials(args, "hearts", 20, partial(finds_two_hearts, leads)))
 
@@ -89,11 +85,11 @@ def grades(args):
     """Against the planted sources, and against the components of a second run."""
     data, gaps, standings = Data(args.data, args.seed), [], []
     for host, rate, S, added in data.planted:
-        fit = minvol.factorize(X := highpassed(host, rate) + added, rate=rate)
+        fit = minvol.factorize(X := highpass(host, rate) + added, rate=rate)
         table = correlations(np.linalg.lstsq(X.T, S.T)[0].T @ X, fit.S)
         found = linear_sum_assignment(table, maximize=True)
         gaps += list(table[found] - [fit.diagnostics.components[j].quality for j in found[1]])
-    runs = [highpassed(X, EEG_RATE) for X in data.runs]
+    runs = [highpass(X, EEG_RATE) for X in data.runs]
     fits = [minvol.factorize(X, rate=EEG_RATE, seed=seed) for seed, X in enumerate(runs)]
     for X, fit, other in zip(runs, fits, fits[::-1], strict=True):
         backs = paired(fit.S, other.W @ X) > ALIKE

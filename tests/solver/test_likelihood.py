@@ -52,6 +52,8 @@ def test_the_error_is_near_the_oracles(arguments):
         (6, 344, 0.42, "chi", 40, 718553995, 2),  # a law makes room for a leak
         (20, 1090, 0.51, "rademacher", 40, 1614243141, 2),  # a sum and a difference
         (4, 2000, 1, "rademacher", 45, 0, None),  # mixtures have sharper zeros
+        (6, 3038, 0.66, "cauchy", 60, 559774003, None),  # only the loudest samples are clear
+        (8, 1223, 0.45, "chi", 40, 40920092, 10),  # the zeros are far from the mean
     ],
 )
 def test_false_optima_are_left_behind(k, n, p, distribution, snr_db, seed, condition):

@@ -14,10 +14,11 @@ from typing import Self
 import numpy as np
 
 from minvol.arrays import Array
+from minvol.kernels.linalg import single
 from minvol.models.starts import successive_projection
-from minvol.models.unmixing import Scored, Unmixing
+from minvol.models.unmixing import BLOCK_ENTRIES, Scored, Unmixing
 
-MOST_ENTRIES = 1 << 17  # of Z. `Unmixing` then scores all the rows at once, as `OneSided` needs
+MOST_ENTRIES = BLOCK_ENTRIES  # of Z, so that `OneSided` is given all the rows at once
 REACHED = 0.75  # a `reach_of` from which points truly come up to the faces
 # Widths, in units of a source's mean. The faces are sharpened in these steps, down to the noise.
 _BLURS = (0.2, 0.1, 0.05, 0.025, 0.012, 0.005, 0.002)
@@ -134,10 +135,10 @@ class Cone:
         W /= np.abs(W @ points.Z).mean(axis=1, keepdims=True)
         best, zeros = None, 0.2 if points.is_noise_known else 0.4
         for blur in _BLURS:
-            widths = points.widths(W, blur)
+            widths, Y = points.widths(W, blur), single(W @ points.Z)
             for _ in range(2 if best else 0):
                 law = OneSided(widths, min(max(zeros, 0.02), 0.95))
-                zeros = float(law.shares_of_zeros((W @ points.Z).astype(np.float32)).mean())
+                zeros = float(law.shares_of_zeros(Y).mean())
             at = climb(W, law := OneSided(widths, zeros))
             if best and at.likelihood < best.at.likelihood and not points.is_noise_known:
                 break  # this is less than the noise
@@ -152,13 +153,16 @@ class Cone:
     @cached_property
     def shares(self) -> Array:
         """(k, m): each point's coordinates, scaled to sum to 1."""
-        Y = self.at.W @ self.points.Z
-        return np.asarray(Y / np.abs(Y).sum(axis=0))
+        return np.asarray(self._sources / np.abs(self._sources).sum(axis=0))
+
+    @cached_property
+    def _sources(self) -> Array:
+        return np.asarray(self.at.W @ self.points.Z)
 
     @cached_property
     def on_faces(self) -> Array:
         """The share of the points on each face, rising."""
-        return np.sort(self.law.shares_of_zeros((self.at.W @ self.points.Z).astype(np.float32)))
+        return np.sort(self.law.shares_of_zeros(single(self._sources)))
 
     @property
     def zeros(self) -> float:

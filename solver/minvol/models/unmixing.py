@@ -18,7 +18,7 @@ from minvol.arrays import Array
 from minvol.kernels.linalg import adjoint, gaussian, log_det, squared
 from minvol.runtime.threads import BlockPool
 
-_BLOCK_ENTRIES = 1 << 17  # of Y: a density's work on them stays in the cache
+BLOCK_ENTRIES = 1 << 17  # of Y: a density's work on them stays in the cache
 _LEAST_CURVATURE = 0.02  # it is 0 for two Gaussian sources, whose rotation costs nothing
 _CURVATURE_EVERY = 4  # steps. It costs another matrix product, and changes slowly
 _LONGEST_STEP = 0.4
@@ -71,7 +71,7 @@ class Unmixing:
         rows, Y, height = (
             square.astype(view.Z.dtype),
             np.empty_like(view.Z),
-            _BLOCK_ENTRIES // m + 1,
+            BLOCK_ENTRIES // m + 1,
         )
         pool.over_columns(lambda at: np.matmul(rows, view.Z[:, at], out=Y[:, at]), Y.shape)
         blocks = [slice(first, min(first + height, k)) for first in range(0, k, height)]
