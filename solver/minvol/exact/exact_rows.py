@@ -1,8 +1,8 @@
 """Taking rows that have passed the test of exactness into an iterate.
 
 Sources with a few discrete values need care, since their sums and differences have exact zeros too.
-Such a row is traded for a sparser one wherever adding a multiple of another row gives one that takes
-no more values.
+Such a row is traded for a sparser one wherever adding a multiple of another row gives one that
+takes no more values.
 """
 
 from dataclasses import replace
