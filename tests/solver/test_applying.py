@@ -83,11 +83,12 @@ def test_a_loose_electrode_makes_no_other_channel_worse(fit, loose, laws):
 
 @pytest.mark.parametrize(
     ("reference", "words"),
-    [(range(6), "an average reference"), ([2], "'c' is 0 throughout"), ([0, 5], "'a' and 'f'")],
+    [(range(6), "an average reference"), ([2], "'c' is flat"), ([0, 5], "'a' and 'f'")],
 )
-def test_another_reference_is_refused(fit, reference, words):
+@pytest.mark.parametrize("rounding", [0, 1e-4])  # an EDF seldom has a code for 0
+def test_another_reference_is_refused(fit, reference, words, rounding):
     with pytest.raises(InputError, match=words):
-        fit.remove(NEW - NEW[list(reference)].mean(axis=0), 0)
+        fit.remove(NEW - NEW[list(reference)].mean(axis=0) + rounding, 0)
 
 
 def test_denoise_refuses_to_take_the_signal_for_noise():

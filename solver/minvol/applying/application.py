@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from minvol.applying.baseline import FEWEST, drift_of, level_of, without_drift
-from minvol.applying.misfit import check_reference, mend, refuse_zero_channel
+from minvol.applying.misfit import check_reference, mend, refuse_flat_channel
 from minvol.applying.pieces import Piece
 from minvol.arrays import Array
 
@@ -26,13 +26,13 @@ class Application:
     def centred(self, pieces: Iterable[Piece]) -> Iterator[tuple[Piece, Array, Array | None]]:
         """Each piece as the fit would have seen it, less b, and any drift that it has lost."""
         A, W, level = self.A, self.W, np.zeros((len(self.A), 1))
-        is_zero = np.ones(len(A), bool)
+        is_flat = np.ones(len(A), bool)
         for piece in pieces:
             samples, centred = piece.samples, piece.samples - self.b[:, None]
             # Amounts of spectra have a true zero, and need not be independent.
             is_plain = W is None or self._are_amounts(samples)
             if W is not None and not is_plain:
-                is_zero &= check_reference(samples, A, W, self.noise, self.names)
+                is_flat &= check_reference(samples, A, W, self.noise, self.names)
             if self.cutoff and samples.shape[1] >= FEWEST:
                 yield piece, centred - (drift := drift_of(centred, self.cutoff)), drift
                 continue
@@ -42,8 +42,8 @@ class Application:
                     unmixer = np.linalg.pinv(A) if W is None else W
                     level = level_of(centred, A, unmixer, self.density, self.cutoff is not None)
             yield piece, centred - level if level.any() else centred, None
-        if is_zero.any() and not is_zero.all():
-            raise refuse_zero_channel(self.names[is_zero.argmax()])
+        if is_flat.any() and not is_flat.all():
+            raise refuse_flat_channel(self.names[is_flat.argmax()])
 
     def less(
         self,

@@ -24,12 +24,13 @@ def check_reference(
 ) -> Array:
     """Refuse a reference that makes channels cancel in X and not in the fit, or the reverse.
 
-    Returns which channels are, or may be, zero without the fit expecting it.
+    Returns which channels are, or may be, flat without the fit expecting it.
     """
     probe = samples[:, :: samples.shape[1] // _PROBE + 1]
     if probe.shape[1] < _FEWEST or len(A) > _MOST_CHANNELS:
         return np.ones(len(A), bool)
-    is_zero, is_positive = ~probe.any(axis=1), probe.dtype.kind != "c" and probe.min() >= 0
+    is_flat = (probe == probe[:, :1]).all(axis=1)  # whole numbers in a range, as in EDF, miss 0
+    is_positive = probe.dtype.kind != "c" and probe.min() >= 0
     probe = probe - probe.mean(axis=1, keepdims=True)
     unit = np.abs(probe).max() + 1e-300
     # What the channels would be if their sources, as strong as they are here, were independent.
@@ -57,12 +58,12 @@ def check_reference(
             f"not. {_FIX}",
             "X",
         )
-    return np.asarray(is_zero & (meant.diagonal() > _CANCELLED * np.median(meant.diagonal())))
+    return np.asarray(is_flat & (meant.diagonal() > _CANCELLED * np.median(meant.diagonal())))
 
 
-def refuse_zero_channel(name: str) -> InputError:
+def refuse_flat_channel(name: str) -> InputError:
     return InputError(
-        f"Channel {name} is 0 throughout X, and was not in the fit: it is X's reference, or dead. "
+        f"Channel {name} is flat in X, and was not in the fit: it is X's reference, or dead. "
         f"{_FIX}",
         "X",
     )
