@@ -8,6 +8,7 @@ from pathlib import Path
 import edfio
 import numpy as np
 
+from minvol import simulate
 from minvol_formats import load
 from tests.origins.eeg import NAMES, blinks_left, parts, write_edf
 
@@ -93,3 +94,10 @@ def test_a_server_uses_the_eog_and_gives_the_jobs_report(minvol_remote, client):
     report = client.report(entry["job"])
     assert f"Component {blink['component']}: eye" in report
     assert report.count('src="data:image/png') == 3
+
+
+def test_a_table_is_read_again_in_the_layout_of_its_fit(minvol_here):
+    np.savetxt("a.csv", simulate(2, 200).X.T, delimiter=",")
+    for choice in ((), ("--remove", 0)):
+        minvol_here("clean", "a.csv", "-o", "out", *FIT, *choice)
+    assert np.linalg.matrix_rank(np.loadtxt("out/a.csv", delimiter=","), 1e-6) == 1

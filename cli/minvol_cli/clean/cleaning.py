@@ -105,6 +105,7 @@ class Cleaning(Task):
         if was_by_hand and choice is None:
             findings.concerns.append("Its fit is new, so the earlier --remove no longer holds.")
         reading = {k: v for k, v in self.arguments.items() if k in FileOptions.model_fields}
+        reading["layout"] = description["input"]["layout"]  # `load` would turn fewer tables
         record = self._record(
             findings=findings,
             made_from=made_from,
