@@ -19,7 +19,7 @@ MOST_SUMMARIES = 5
 _TIME = r"(date|time|date[ _]?time|time[ _]?stamp|clock|sec(ond)?s)s?( ?[(\[].*|[_ ]m?s)?"
 # What tables call the column that tells their rows apart.
 KEY = re.compile(
-    r"(?i)unnamed: \d+|level_\d|id|epoch|trial|subject|wavelength|wavenumber"
+    r"(?i)unnamed: \d+|level_\d|id|epoch|trial|subject|condition|class|label|wavelength|wavenumber"
     rf"|((sample|frame|packet|row)[ _]?)?(index|counter|number)|sample|(sub ?)?frame|{_TIME}"
 )
 SECONDS = re.compile(

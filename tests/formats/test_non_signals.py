@@ -38,7 +38,7 @@ def test_a_ramp_is_left_out_unless_exclude_is_none(parse, times):
     assert parse(text, layout="rows", exclude="none").source.shape == (3, 300)
 
 
-@pytest.mark.parametrize("name", ["Unnamed: 0", "Time (s)", "epoch", "ID"])
+@pytest.mark.parametrize("name", ["Unnamed: 0", "Time (s)", "epoch", "ID", "condition", "Class"])
 def test_a_key_is_known_by_its_name_when_the_rows_are_shuffled(parse, name):
     frame = pd.DataFrame(X.T).add_prefix("ch")
     frame.insert(0, name, np.random.default_rng(0).permutation(40))
