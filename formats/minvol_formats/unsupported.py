@@ -7,6 +7,7 @@ from minvol_formats.messages import SAVE_AGAIN
 
 _AS_NPY = "Load it, and save the matrix as .npy, .mat or CSV."
 _AS_EDF = "Save the recording as EDF or FIF."
+_AS_WAV = "Convert it to WAV or FLAC."
 _OCTAVE = "In Octave, save it with: save -v7 X.mat X"
 _UNSUPPORTED = (
     (
@@ -27,7 +28,8 @@ _UNSUPPORTED = (
     (rb"\x80[\x02-\x05]", "a Python pickle", "Save the matrix with numpy.save."),
     (rb"PAR1\x15|ARROW1\0", "Parquet or Feather", _AS_NPY),
     (rb"%%MatrixMarket", "Matrix Market text", _AS_NPY),
-    (rb"ID3[\x02-\x04]|.{4}ftyp", "MP3, MP4 or AAC", "Convert it to WAV or FLAC."),
+    (rb"ID3[\x02-\x04]|.{4}ftyp", "MP3, MP4 or AAC", _AS_WAV),
+    (rb"FORM.{4}AIF|caff\0|riff\x2e\x91|\.snd\0", "AIFF, CAF, Wave64 or AU", _AS_WAV),
     (
         rb"(\xef\xbb\xbf)?Brain ?Vision ",
         "one file of a BrainVision recording",
