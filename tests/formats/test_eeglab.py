@@ -7,7 +7,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.io import loadmat
 
-from minvol import InputError
 from minvol_formats import FactorizeOptions, Limits, load, read, write_back
 from minvol_formats.blockwise import Operation
 from tests.formats.writers import mat, mat73
@@ -85,8 +84,9 @@ def test_an_fdt_that_is_cut_short(tmp_path):
     assert_allclose(raw.get_data(), 1e-6 * DATA[:, :325] * SIGNS, rtol=1e-6)
     path.write_bytes(eeglab("a.fdt", 4))
     assert load(path).shape == (3, 300)
-    with pytest.raises(InputError, match="lacks epochs"):
-        cleaned(path)
+    raw = mne.io.read_raw_eeglab(cleaned(path), verbose="error")
+    assert_allclose(raw.get_data(), 1e-6 * DATA[:, :300] * SIGNS, rtol=1e-6)
+    assert_allclose(raw.annotations.onset[:3], [0, 1, 2])
 
 
 @pytest.mark.parametrize("nested", [False, True])

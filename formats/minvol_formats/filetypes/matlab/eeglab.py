@@ -100,19 +100,21 @@ def _table(
     matrix_shape(samples.shape, task)
 
     def write(new: Replacement, target: Path) -> Sequence[str]:
-        if notes and fields.get("trials", 1) > 1:
-            raise InputError("This .set lacks epochs that it lists. Ask for edf or npy.", "format")
         data = samples.astype(new.dtype)
         np.copyto(data, new.grid.load() / _VOLTS, where=np.outer(*new.masks))
         changes: dict[str, Any] = {name: np.zeros((0, 0)) for name in _STALE if name in present}
         changes["data"] = data.reshape((d, length, trials)[: 2 + (trials > 1)], order="F")
-        if notes:
-            changes |= {"pnts": float(n), "xmax": fields.get("xmin", 0) + (n - 1) / rate}
-            changes |= {"times": np.zeros((0, 0))} if "times" in present else {}
+        said = ["The samples are now in the .set itself."] if companions else []
+        if notes:  # cut short, so that it lists samples and epochs that it lacks
+            changes |= {name: np.zeros((0, 0)) for name in ("times", "epoch") if name in present}
+            changes |= {"data": data, "trials": 1.0, "pnts": float(n)}
+            changes |= {"xmin": 0.0, "xmax": (n - 1) / rate}
+            if fields.get("trials", 1) > 1:
+                said.append(f"Its epochs of {length} samples are now one continuous recording.")
         if new.history:
             changes["history"] = f"{_text(fields.get('history'))}\n% {new.history}".strip()
         rewrite(target, changes)
-        return ["The samples are now in the .set itself."] if companions else []
+        return said
 
     return Table(
         Grid.of(samples.astype(np.result_type(samples, np.float32)) * _VOLTS),
