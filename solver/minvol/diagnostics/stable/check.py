@@ -185,7 +185,8 @@ def _refit(
         if answer.is_wide:  # its filters overlap, so many pairs are alike by nature
             alike &= alike.sum() > 0.8 * PARTNERS * k
         is_tight = leaks.sum(axis=1).max() < (MOST_LEAK / 1.5) ** 2
-        if not (is_hopeful & is_shaped).any() or (is_tight and is_shaped.all() and not alike.any()):
+        is_hopeful &= is_shaped.any() or leaks.sum(axis=1).min() < MOST_LEAK**2
+        if not is_hopeful.any() or (is_tight and is_shaped.all() and not alike.any()):
             break
     return bounds, is_shaped, alike
 
