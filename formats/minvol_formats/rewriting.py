@@ -71,6 +71,12 @@ def write_back(
         if selection.excluded.any() or reading.table.about.rate:
             notes.append(f"Only the fitted channels are in the {format.upper()}, and no events.")
         return Written(f".{format}", MEDIA_TYPES[format], tuple(notes))
+    if form.name == "recording" and format not in _CONVERSIONS:
+        raise InputError(
+            "These samples came without their files. Give the minvol command the recording's "
+            f"own file too, or choose from {listing(_CONVERSIONS)}.",
+            "format",
+        )
     names = selection.names if labels else None
     row_names, column_names = (None, names) if new.by_rows else (names, None)
     return replace(write_array(new.grid, target, format, row_names, column_names), holds="table")

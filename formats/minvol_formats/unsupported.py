@@ -49,7 +49,11 @@ _UNSUPPORTED = (
     (rb"%PDF-|\x89PNG|\xff\xd8\xff", "a PDF or an image", "Send the numbers themselves."),
     (rb"(?i)\s*<(\?xml|!doctype|html|table)", "HTML or XML", "Save the table as CSV."),
     (rb"version https://git-lfs", "a Git LFS pointer", "Fetch the file with git lfs pull."),
-    (rb"[^\0]*+\0", "binary data with no known header, such as WFDB's .dat", _AS_NPY),
+    (
+        rb"[^\0]*+\0",
+        "binary data with no known header, such as a .fdt, a .eeg or WFDB's .dat",
+        "Give its .set or .vhdr to the minvol command, or save the matrix as .npy, .mat or CSV.",
+    ),
 )
 
 

@@ -7,7 +7,17 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.io import loadmat
 
-from minvol_formats import FactorizeOptions, Limits, load, read, write_back
+from minvol import InputError
+from minvol_formats import (
+    FactorizeOptions,
+    Grid,
+    Limits,
+    Recording,
+    load,
+    packed_chunks,
+    read,
+    write_back,
+)
 from minvol_formats.blockwise import Operation
 from tests.formats.writers import mat, mat73
 
@@ -133,3 +143,9 @@ def test_a_set_of_version_7_3(tmp_path, nested):
         assert_allclose(EEG["data"][()].T, EPOCHS * SIGNS[:, :, None], rtol=1e-6)
         assert EEG["icaact"].attrs["MATLAB_empty"]
         assert EEG["history"][()].tobytes().decode("utf-16") == "x;\n% removed 0"
+
+
+def test_samples_that_were_sent_without_their_files_say_how_to_get_a_set(rewrite):
+    packed = b"".join(packed_chunks(Recording(rate=100), Grid.of(DATA)))
+    with pytest.raises(InputError, match="own file too"):
+        rewrite(packed, np.negative, "set")

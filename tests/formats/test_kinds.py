@@ -138,7 +138,7 @@ def test_a_header_of_several_rows_names_each_channel(parse, header):
     [
         (b"XDF:\x01\x3a\x01\x00<?xml", "XDF"),
         (b"100 2 360 650000\n100.dat 212 200 11 1024 995 -22131 0 MLII\n", "WFDB"),
-        (bytes(range(256)), "WFDB"),
+        (bytes(range(256)), r"\.fdt.*WFDB.*Give its \.set"),
         (b"FORM\0\0\1\0AIFFCOMM", "AIFF.*Convert it to WAV"),
         (b"Version 3.0\0" + bytes(900), "Neuroscan"),
     ],
