@@ -113,13 +113,15 @@ def test_noise_that_is_not_white_is_no_echo():
 
 
 def test_noise_that_the_fit_cannot_measure_still_counts_against_it():
-    sim = minvol.simulate(
-        4, 3319, 0.53, "rademacher", "real", 1997509114, snr_db=10, condition_number=10
-    )
-    fit = minvol.factorize(sim.X)
-    leaks = truth_of(fit, sim.A, sim.S)[1]
-    components = fit.diagnostics.components
-    assert leaks.max() > 0.2
+    leaks, components = [], []
+    for seed in range(4):
+        sim = minvol.simulate(
+            4, 3319, 0.53, "rademacher", "real", seed, snr_db=10, condition_number=10
+        )
+        fit = minvol.factorize(sim.X)
+        leaks += list(truth_of(fit, sim.A, sim.S)[1])
+        components += fit.diagnostics.components
+    assert max(leaks) > 0.2
     assert all(leak < 0.2 or not c.identified for c, leak in zip(components, leaks, strict=True))
 
 

@@ -207,3 +207,10 @@ def test_ladmm_does_not_settle_short_of_a_sharp_optimum(arguments):
     assert set(fit.trace.stage) == {"warm_start", "ladmm"}
     assert max(fit.trace.primal_residual[-1], fit.trace.dual_residual[-1]) < 1e-9
     assert solve(sim.X, method="ladmm", max_iter=30).status == "iteration_limit"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_ladmm_ends_soon_where_no_optimum_is_sharp(seed):
+    fit = solve(simulate(6, 60, 0.8, seed=seed).X, method="ladmm")
+    assert fit.status == "converged"
+    assert len(fit.trace) < 2000
