@@ -22,7 +22,7 @@ _LEAST_WINDOW = 15
 _SETTLED, _SETTLED_FITTING, _SETTLED_SMALL = 1e-5, 2e-3, 2e-3
 _NEARLY_ZERO = 1e-4  # of a row's mean modulus
 _MOST_RESTARTS = 3
-_PATIENCE = 150  # iterations. Without a sharp optimum the residuals may never fall
+_PATIENCE = 150  # iterations, for an optimum of unknown depth. It may not be sharp at all
 
 
 @dataclass(frozen=True)
@@ -63,12 +63,12 @@ class Ladmm:
     def _minimise(
         self, problem: Problem, iterate: Iterate, reachable: float, context: Context
     ) -> tuple["_Point", bool]:
-        """The last point, and whether it has converged. It is slow to settle above `reachable`."""
+        """The last point, and whether it has converged. It does not settle above `reachable`."""
         data = problem.all_samples(iterate.whitening, context)
         best = _Point(data.inward(iterate.W), np.inf, np.inf)
         state = LadmmState(data, best.P, iterate.free, self.width, context.pool)
         settled = max(_SETTLED, _SETTLED_FITTING * len(best.P) / data.Z.shape[1])
-        objectives: list[float] = []
+        objectives, patience = list[float](), _PATIENCE if reachable == -np.inf else np.inf
         next_balance = next_check = _CHECK_EVERY
         while context.allows("ladmm"):
             P, l1, primal, dual = state.step()
@@ -85,7 +85,7 @@ class Ladmm:
                 next_check = steps + _CHECK_EVERY
                 if (
                     fall < settled
-                    and (point.objective <= reachable or steps > _PATIENCE)
+                    and (point.objective <= reachable or steps > patience)
                     and fall < np.minimum(_SETTLED_SMALL * state.small_entries(), settled).mean()
                 ):
                     return best, True
