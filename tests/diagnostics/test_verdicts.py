@@ -203,6 +203,15 @@ def test_the_foetus_is_trusted_with_no_option():
     assert fit.diagnostics.components[j].evidence in ("stable", "grouped")
 
 
-def test_sources_that_share_the_one_direction_above_the_noise_are_seldom_trusted():
-    sims = [minvol.simulate(6, 4000, snr_db=30, condition_number=1e8, seed=i) for i in range(6)]
-    assert sum(minvol.factorize(sim.X).diagnostics.verdict == "unidentified" for sim in sims) >= 5
+@pytest.mark.parametrize("snr_db", [30, 40, 60])
+def test_sources_that_share_a_few_directions_above_the_noise_are_seldom_trusted(snr_db):
+    sims = [minvol.simulate(6, 2000, snr_db=snr_db, condition_number=1e8, seed=i) for i in range(4)]
+    assert sum(minvol.factorize(sim.X).diagnostics.verdict == "unidentified" for sim in sims) >= 3
+
+
+def test_a_hundred_samples_are_tested_for_a_misfit():
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        A, S = rng.standard_normal((5, 2)), 1.0 * (rng.random((2, 100)) < 0.76)
+        fit = minvol.factorize(A @ S + 0.003 * rng.standard_normal((5, 100)))
+        assert fit.diagnostics.verdict != "stable" or minvol.recovery_error(A, fit.A) < 0.05

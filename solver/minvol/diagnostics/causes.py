@@ -37,7 +37,7 @@ class Kind(Enum):
     )
     ALONE = (
         "may hold several sources",
-        "Only one direction of X rises above the noise, and any number of sources may share it",
+        "Few directions of X rise above the noise, and any number of sources may share them",
         "record with less noise, or with sensors that differ more",
     )
     CHANGE = (

@@ -26,7 +26,7 @@ from minvol.prepare.columns import ArrayColumns
 from minvol.prepare.sampling import in_stretches
 from minvol.progress import ProgressScope
 
-_FEWEST, _FEWEST_FOR_MISFITS = 32, 128  # samples
+_FEWEST, _FEWEST_FOR_MISFITS = 32, 64  # samples
 _STRETCHES = 16  # as the solve deals them to its halves
 _MOST_REAL_LEAK = 0.4  # in a crowded recording: most such sources come back in a second run
 _MOST_ERROR = 0.7  # of an atom: about 40 degrees

@@ -85,10 +85,8 @@ class Misfits:
 
     def among_the_sources(self, chance: Array, is_shaped: Array, apart: Array) -> Iterator[Cause]:
         """`apart` marks the pairs that should not predict one another."""
-        sources, sizes, k = self._sources, self._sizes, len(chance)
-        # The weaker directions of an ill-conditioned A may just show above the noise too.
-        few = max(1, k // 3) if self.solved.criterion == "likelihood" else 1
-        if 0 < is_shaped.sum() <= few and (sizes**2 * _ABOVE_NOISE > sizes.max() ** 2).sum() == 1:
+        sources, k = self._sources, len(chance)
+        if self._are_few_above_the_noise(is_shaped):
             yield Cause(Kind.ALONE, 1.0 * is_shaped, "X")
         doubt = _NOISE_DOUBT**2 * squared(sources.noise * (1 - np.eye(k))).sum(axis=1)
         chance = np.sqrt(chance + doubt)
@@ -136,6 +134,17 @@ class Misfits:
         sines = 1 - np.minimum(squared(adjoint(A / sizes) @ (A / sizes)), 1)
         scales = 2 * (seen - np.sqrt(chance)).clip(0) / (seen + TINY)
         return np.asarray(np.sqrt((shares * sines).T @ (scales * sizes) ** 2) / sizes)
+
+    def _are_few_above_the_noise(self, is_shaped: Array) -> bool:
+        """One direction, or a few that the solve could not show to hold one source each."""
+        solved, k, count = self.solved, len(is_shaped), is_shaped.sum()
+        is_faint = self._sizes**2 * _ABOVE_NOISE < self._sizes.max() ** 2
+        if solved.criterion != "likelihood":
+            return bool(count == 1 and is_faint.sum() == k - 1)
+        if solved.options.rank is None and not solved.is_crowded and 0 < count <= k / 2:
+            return bool(is_faint[~is_shaped].mean() > 0.5)
+        # The weaker directions of an ill-conditioned A may just show above the noise too.
+        return bool(0 < count <= max(1, k // 3) and is_faint.sum() == k - 1)
 
     def _shared(self, leaks: Array, among: Array) -> Array:
         """A wrong fit can always make a few rows look right, so the mean misfit bears on each.
