@@ -24,11 +24,10 @@ from minvol.kernels.linalg import adjoint, unit_rows
 from minvol.model import Model
 from minvol.models.base import Fit, white_unmixer
 from minvol.models.laws import racing_count
-from minvol.models.likelihood import Likelihood, is_lured
+from minvol.models.likelihood import Likelihood, with_cumulants
 from minvol.models.nonnegative import Nonnegative
 from minvol.models.samples import Samples
 from minvol.models.spectral import frame_of
-from minvol.models.starts import fixed_point
 from minvol.options import Options
 from minvol.prepare.columns import Columns
 from minvol.prepare.signs import is_nonnegative
@@ -102,13 +101,11 @@ def _past_false_zeros(
     if context.halted or not has_discrete_rows(problem, iterate, context):
         return None
     samples = samples_of(problem, white := iterate.whitening, context)
-    Z = samples.draw(racing_count(samples.k))
-    rival = fixed_point(Z[: samples.k], context, by_cumulants=True)
-    if not is_lured(
-        samples, Z, rival, white_unmixer(samples, iterate.as_model(), white.has_offset)
-    ):
+    k, exact = samples.k, white_unmixer(samples, iterate.as_model(), white.has_offset)
+    *is_borne_out, rival = with_cumulants(samples, samples.draw(racing_count(k)), [exact])
+    if is_borne_out:
         return None
-    W = white.embed(rival @ samples.space.whitener[: samples.k], white.origin)
+    W = white.embed(rival @ samples.space.whitener[:k], white.origin)
     return _most_likely(problem, Iterate.at(white, W), fitted, context)
 
 

@@ -1,6 +1,7 @@
 """Independent samples with sharp learned laws, and sensor noise where that is more likely."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import ClassVar
 
 import numpy as np
@@ -25,7 +26,10 @@ from minvol.models.unmixing import Unmixing
 from minvol.progress import Criterion
 
 _SHARP = Laws(blur=0)
-_EVEN, _LURED = Laws(blur=0.01), 0.25  # nats: a sum of two signs has 0.35 more entropy than one
+_EVEN, _FAR_BEHIND = (
+    Laws(blur=0.01),
+    0.25,
+)  # nats: a sum of two signs has 0.35 more entropy than one
 _NARROWING = (1e-4, 1e-6, 1e-8, 1e-10, 0)  # at once, a law could hide a leak in a second peak
 _MOST_ROUNDS = 6
 _SINGLE_RESOLVES = 1e-4  # a peak's width, beside a source's root mean square
@@ -46,16 +50,16 @@ class Likelihood:
 
     def search(self, samples: Samples, start: Model | None) -> Fit:
         k, Z = samples.k, samples.draw(racing_count(samples.k))
-        starts = [fixed_point(Z[:k], samples.context, with_offset=samples.has_offset)]
-        starts += [] if start is None else [white_unmixer(samples, start, samples.has_offset)]
-        starts = starts[:1] if start and is_lured(samples, Z, *starts) else starts
-        clean = most_likely(*(_SHARP.climb(samples, Z, W) for W in starts))
+        first = fixed_point(Z[:k], samples.context)
+        starts = [first, *([white_unmixer(samples, start, samples.has_offset)] if start else [])]
         excess, error = mean_kurtosis(Z[:k])
-        if clean.likelihood < _by_chance(k, Z) / 2 and abs(excess) < 3 * error:  # it is hopeless
-            fit = Laws().finish(samples, Laws().climb(samples, Z, starts[0]), RACE_STEPS // 3)
+        if abs(excess) < 3 * error and all(
+            _SHARP.climb(samples, Z, W).likelihood < _by_chance(k, Z) / 2 for W in starts
+        ):  # all is nearly Gaussian, so no search can help
+            fit = Laws().finish(samples, Laws().climb(samples, Z, first), RACE_STEPS // 3)
             return replace(fit, is_decisive=True)
-        noisy, clean = _race(samples, Z, starts, clean)
-        is_decisive = _is_decisive(samples, Z, starts[0], noisy, clean)
+        noisy, clean = _race(samples, Z, with_cumulants(samples, Z, starts))
+        is_decisive = _is_decisive(samples, Z, first, noisy, clean)
         fit = finish(samples, noisy) if noisy else _SHARP.finish(samples, clean)
         return replace(fit, is_decisive=is_decisive)
 
@@ -65,13 +69,16 @@ class Likelihood:
         return finish(samples, resumed(samples, start))
 
 
-def is_lured(samples: Samples, Z: Array, rival: Array, W: Array) -> bool:
-    """Whether W has the zeros that sums of discrete sources have, and the rival those sources.
+def with_cumulants(samples: Samples, Z: Array, starts: list[Array]) -> list[Array]:
+    """The starts that are not far behind that of the cumulants, which comes last.
 
-    A law resolves a peak at zero far more finely than any other, so they are compared under blur.
+    Sums of discrete sources have zeros, which lure the other starts and a sharp law too, since that
+    resolves a peak at zero far more finely than any other. So they are compared under blur.
+    Without that the population's error is 8% higher.
     """
-    first, second = (_EVEN.climb(samples, Z, each).likelihood for each in (rival, W))
-    return first > second + _LURED
+    own = fixed_point(Z[: samples.k], samples.context, by_cumulants=True)
+    least = _EVEN.climb(samples, Z, own).likelihood - _FAR_BEHIND
+    return [*(W for W in starts if _EVEN.climb(samples, Z, W).likelihood > least), own]
 
 
 def _by_chance(k: int, Z: Array) -> float:
@@ -91,7 +98,7 @@ def _is_decisive(
 
 
 def _race(
-    samples: Samples, Z: Array, starts: list[Array], clean: Climb[Unmixing]
+    samples: Samples, Z: Array, starts: list[Array]
 ) -> tuple[Climb[Noisy] | None, Climb[Unmixing]]:
     """The best climb with noise, if it beats the best without, and that one."""
     k, posterior = samples.k, Posterior(Z, samples.context.pool)
@@ -99,9 +106,10 @@ def _race(
     def noisy_from(W: Array) -> Climb[Noisy]:
         return climb_from(samples, posterior, with_noise(W, samples, posterior.probe)).run(2)
 
-    first, *others = (np.linalg.inv(W[:, :k]) for W in starts)
-    is_agreed = any(samples.are_alike(first, A) for A in others)
-    rivals = [noisy_from(W) for W in ([clean.at.W] if is_agreed else starts)]
+    climbs = sorted((_SHARP.climb(samples, Z, W) for W in starts), key=lambda c: -c.likelihood)
+    clean, atoms = climbs[0], [np.linalg.inv(climb.at.W[:, :k]) for climb in climbs]
+    is_new = [not any(samples.are_alike(A, B) for B in atoms[:j]) for j, A in enumerate(atoms)]
+    rivals = [noisy_from(climb.at.W) for climb in compress(climbs, is_new)]
     rivals += [climb_from(samples, posterior, at).run(2) for at in on_loudest(samples, posterior)]
     noisy = most_likely(*rivals)
     # Where k channels hold k sources, nothing but the sources' own laws shows noise.
@@ -119,8 +127,8 @@ def _race(
     noisy, have_met = race(rivals, samples, clean.likelihood + margin)
     to_beat = clean.run(to_beat=noisy.likelihood - margin).likelihood + margin
     is_few = k <= FEW_DIRECTIONS and not posterior.is_precise
-    if noisy.likelihood > to_beat or is_few or not (is_agreed or have_met):
-        noisy = search(samples, noisy, is_agreed or have_met, to_beat)
+    if noisy.likelihood > to_beat or is_few or (all(is_new) and not have_met):
+        noisy = search(samples, noisy, to_beat)
     rows = unit_rows(np.linalg.pinv(noisy.at.estimate.A))
     if np.abs(np.triu(rows @ adjoint(rows), 1)).max() > _COPIES:
         to_beat += _COPIES_OWE * k

@@ -25,7 +25,6 @@ _FEWEST_STEPS = 6  # it leaves a saddle slowly at first
 _SETTLED = 0.05  # radians, for the row that turned most
 _LONGEST = 2.5  # times the typical sample; a few long ones would otherwise set the whitening
 _CLIPPING_PASSES = 6
-_PEAKED = 0.25  # of a deviation. A sixth of a Gaussian spans 0.42
 _UNCLIPPED = 0.7  # of the least deviation, when whitening again changes little
 
 
@@ -64,10 +63,8 @@ def fastica(
     return W
 
 
-def fixed_point(
-    Z: Array, context: Context, by_cumulants: bool = False, with_offset: bool = False
-) -> Array:
-    """A W for the k rows of Z, from a random start. An offset puts each zero at its row's peak.
+def fixed_point(Z: Array, context: Context, by_cumulants: bool = False) -> Array:
+    """An unmixing, (k, k), for the k rows of Z, from a random start.
 
     Unlike the volume it also finds sources that are flatter than a Gaussian, and Gaussian noise
     does not draw it aside. Cumulants are cruder, but suit discrete and one-sided sources.
@@ -76,15 +73,15 @@ def fixed_point(
     white, root = single(Z - Z.mean(axis=1, keepdims=True)), np.eye(k)
     for _ in range(_CLIPPING_PASSES):
         lengths = np.sqrt(squared(white).sum(axis=0)) + 1e-30
-        white *= np.minimum(1, _LONGEST * max(middle(lengths), lengths.mean() / 2) / lengths)
+        if not by_cumulants:  # clipping would bend discrete sources
+            white *= np.minimum(1, _LONGEST * max(middle(lengths), lengths.mean() / 2) / lengths)
         factor = np.linalg.cholesky(white @ adjoint(white) / m + 1e-6 * np.eye(k))
         white, root = single(np.linalg.inv(factor)) @ white, root @ factor
         if np.abs(factor.diagonal()).min() > _UNCLIPPED:
             break
     contrast = _cumulants if by_cumulants else SmoothedL1(0.7).contrast
     W = fastica(white, single(random_rotation(context.rng, k, Z)), contrast, context)
-    W = unit_rows(np.linalg.inv(root @ adjoint(W)))
-    return np.column_stack([W, -_peaks(W @ Z)]) if with_offset else W
+    return unit_rows(np.linalg.inv(root @ adjoint(W)))
 
 
 def _cumulants(Y: Array) -> tuple[Array, Array]:
@@ -98,7 +95,10 @@ def _cumulants(Y: Array) -> tuple[Array, Array]:
 
 
 def successive_projection(Z: Array) -> list[int]:
-    """The longest column of Z, then the longest beyond its span, and so on (Araújo, 2001)."""
+    """The longest column of Z, then the longest beyond its span, and so on.
+
+    The method is that of Araújo and others (2001).
+    """
     found = []
     for _ in Z:
         found.append(int(np.argmax(squared(Z).sum(axis=0))))
@@ -106,12 +106,3 @@ def successive_projection(Z: Array) -> list[int]:
             raise np.linalg.LinAlgError("The samples miss a direction.")
         Z = Z - np.outer(corner, corner.conj() @ Z / np.vdot(corner, corner))
     return found
-
-
-def _peaks(Y: Array) -> Array:
-    """Where each row is densest, if a sixth of it gathers there. Otherwise 0."""
-    if Y.dtype.kind == "c":
-        return _peaks(Y.real) + 1j * _peaks(Y.imag)
-    ordered, span = np.sort(Y), max(Y.shape[1] // 6, 1)
-    at = np.arange(len(Y)), (widths := ordered[:, span:] - ordered[:, :-span]).argmin(axis=1)
-    return np.where(widths[at] < _PEAKED * Y.std(axis=1), ordered[at] + widths[at] / 2, 0)

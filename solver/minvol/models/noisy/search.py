@@ -1,6 +1,5 @@
 """Finding the most likely estimate with noise: climbs from a list of starts, all treated alike."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +14,7 @@ from minvol.models.noisy.point import Noisy, climb_from, with_noise
 from minvol.models.noisy.posterior import Posterior
 from minvol.models.noisy.shear import unsheared
 from minvol.models.samples import Samples
-from minvol.models.starts import fixed_point, successive_projection
+from minvol.models.starts import successive_projection
 
 _HIDES_A_SOURCE = 0.05  # the share of noise in a direction from which ICA may miss a source
 _ALL_FOUND = 0.8  # of the median negentropy; an atom that had missed its source had at most 0.65
@@ -29,13 +28,16 @@ _DOMINANT = 0.1  # of the power in its direction
 _SAME_OPTIMUM = 0.998  # a cosine
 
 
-def search(samples: Samples, best: Climb[Noisy], is_agreed: bool, to_beat: float) -> Climb[Noisy]:
-    """Try further starts, as far as there is reason to doubt the best, until two agree."""
-    posterior = best.at.posterior
-    for start in _starts(samples, best.at, is_agreed):
-        best, is_agreed = race(
-            [best, climb_from(samples, posterior, start).run(2)], samples, to_beat
-        )
+def search(samples: Samples, best: Climb[Noisy], to_beat: float) -> Climb[Noisy]:
+    """Where the noise may hide a source, anneal until two climbs agree. Then free leaning atoms.
+
+    Without annealing the population's error is 1% higher.
+    """
+    at, posterior = best.at.estimate, best.at.posterior
+    for load in _LOADS if posterior.samples >= 5 * at.k and all(_doubts(best.at)) else ():
+        start = annealed(at, posterior.Z, load, _ANNEALING_STEPS, samples.context)
+        rival = climb_from(samples, posterior, start).run(2)
+        best, is_agreed = race([best, rival], samples, to_beat)
         if is_agreed or samples.context.halted:
             break
 
@@ -59,30 +61,10 @@ def race(climbs: list[Climb[Noisy]], samples: Samples, to_beat: float) -> tuple[
     return best, sum(map(is_at_best, climbs)) > 1
 
 
-def _starts(samples: Samples, best: Noisy, is_agreed: bool) -> Iterator[Estimate]:
-    at, posterior, context = best.estimate, best.posterior, samples.context
-    if posterior.samples < 5 * at.k:
-        return
-    may_hide, is_sparse = all(_doubts(best)), np.median(best.laws.spike) > _SPARSE
-    annealings = (annealed(at, posterior.Z, load, _ANNEALING_STEPS, context) for load in _LOADS)
-    if may_hide and is_sparse:
-        yield from annealings
-    if not is_agreed:
-        yield from _by_cumulants(samples, posterior)
-    if may_hide:
-        yield from annealings
-
-
-def _by_cumulants(samples: Samples, posterior: Posterior) -> Iterator[Estimate]:
-    """Discrete sources do not mislead it. Without it the population's error is 5% higher."""
-    W = fixed_point(posterior.Z[: samples.k], samples.context, True, samples.has_offset)
-    yield with_noise(W, samples, posterior.probe)
-
-
 def on_loudest(samples: Samples, posterior: Posterior) -> list[Estimate]:
     """Where one sample holds much of a direction's power, it is that atom, whatever the noise.
 
-    They are found by successive projection. Without this the population's error is X% higher.
+    They are found by successive projection. Without this the population's error is 4% higher.
     """
     Z, k = posterior.Z, samples.k
     if squared(Z[:k]).sum(axis=0).max() < _DOMINANT * posterior.samples:
@@ -109,7 +91,7 @@ def on_lines(at: Noisy, A: Array, samples: Samples) -> Climb[Noisy] | None:
 
     In a few directions the posterior underrates atoms that are nearly parallel. It may prefer one
     atom for two of them, and another for the noise that whitening has stretched between them.
-    Without this the population's error is 2.5% higher.
+    Without this the population's error is 4% higher.
     """
     A, posterior = np.pad(A, ((0, len(at.estimate.A) - len(A)), (0, 0))), at.posterior
     if not any(_doubts(at)) or at.laws.spike.max() < _SPARSE / 2 or samples.context.halted:
