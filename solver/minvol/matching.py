@@ -8,6 +8,7 @@ from minvol.arrays import Array
 from minvol.containers.kinds import plain_name
 from minvol.errors import InputError
 from minvol.model import Model
+from minvol.pairing import best_pairs
 
 
 class Pair(NamedTuple):
@@ -27,8 +28,6 @@ def match(fit_a: Model, fit_b: Model, least: float = 0.9) -> list[Pair]:
     Args:
         least: The lowest similarity of a pair, from 0 to 1. With 0, all that can be are paired.
     """
-    from scipy.optimize import linear_sum_assignment  # slow to load, and seldom needed
-
     if not 0 <= least <= 1:
         raise InputError(f"least is {least}, but a similarity is from 0 to 1.", "least")
     first, second = _on_shared_channels(fit_a, fit_b)
@@ -37,7 +36,7 @@ def match(fit_a: Model, fit_b: Model, least: float = 0.9) -> list[Pair]:
     first, second = (A / (np.linalg.norm(A, axis=0) + 1e-300) for A in (first, second))
     cosines = np.minimum(np.abs(first.conj().T @ second), 1)
     # A pair that will be dropped must not take a component from one that will be kept.
-    rows, columns = linear_sum_assignment(cosines**2 * (cosines >= least), maximize=True)
+    rows, columns = best_pairs(cosines**2 * (cosines >= least))
     pairs = map(Pair, rows.tolist(), columns.tolist(), cosines[rows, columns].tolist())
     return sorted((pair for pair in pairs if pair.similarity >= least), key=lambda p: -p.similarity)
 

@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from minvol.arrays import Array
 from minvol.errors import InputError
+from minvol.pairing import best_pairs
 from minvol.prepare.validation import as_matrix
 
 RECOVERED_BELOW = 1e-5
@@ -17,13 +18,11 @@ def recovery_error(A_true: ArrayLike, A: ArrayLike) -> float:
 
     An atom that has no partner, because the two differ in rank, is at distance 1.
     """
-    from scipy.optimize import linear_sum_assignment  # slow to load, and seldom needed
-
     truth, found = _unit_columns(A_true, "A_true"), _unit_columns(A, "A")
     if len(truth) != len(found):
         raise InputError(f"A_true has {len(truth)} channels, but A has {len(found)}.", "A")
     cosines = found.conj().T @ truth
-    mine, theirs = linear_sum_assignment(np.abs(cosines), maximize=True)
+    mine, theirs = best_pairs(np.abs(cosines))
     phases = np.exp(1j * np.angle(cosines[mine, theirs]))
     distance = np.linalg.norm(found[:, mine] * phases - truth[:, theirs])
     return float(np.sqrt(distance**2 + abs(truth.shape[1] - found.shape[1])))

@@ -1,5 +1,7 @@
 """Getting the kernels ready ahead of the first solve."""
 
+from importlib import import_module
+
 from minvol.factorization import factorize
 from minvol.kernels.jit import all_cached, mark_cached
 from minvol.simulation import simulate
@@ -15,6 +17,7 @@ def warm_up() -> None:
         factorize(noisy, method="spectral", max_iter=1, diagnostics="none")
         factorize(simulate(3, 200, field=field, snr_db=140).X)  # in double precision
     factorize(simulate(3, 100).X, rate=100, highpass=1, max_iter=1, diagnostics="none")
+    import_module("scipy.optimize")  # which only some solves need
     mark_cached()
 
 

@@ -1,10 +1,13 @@
 """The components of two fits are paired by their atoms."""
 
+from itertools import permutations
+
 import numpy as np
 import pytest
 
 import minvol
 from minvol import InputError, Model
+from minvol.pairing import best_pairs
 
 A = np.random.default_rng(0).standard_normal((12, 5))
 NAMES = [f"E{i}" for i in range(12)]
@@ -39,3 +42,11 @@ def test_order_phase_units_and_spelling_play_no_part_and_a_stranger_has_no_partn
 def test_fits_of_other_channels_are_refused(other):
     with pytest.raises(InputError, match="channels"):
         minvol.match(model(A, NAMES), other)
+
+
+@pytest.mark.parametrize("shape", [(3, 3), (2, 4), (4, 2)], ids=str)
+def test_the_pairs_are_the_best_of_all(shape):
+    for likeness in np.random.default_rng(0).random((30, *shape)):
+        wide = likeness if shape[0] <= shape[1] else likeness.T
+        sums = [wide[:, order].trace() for order in permutations(range(max(shape)))]
+        assert likeness[best_pairs(likeness)].sum() == pytest.approx(max(sums))

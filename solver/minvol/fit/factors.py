@@ -9,6 +9,7 @@ from minvol.exact.iterate import Iterate
 from minvol.kernels.linalg import adjoint, log_volume, row_norms, squared, unit_rows
 from minvol.kernels.zeros import clear_zeros, signs_and_norms
 from minvol.model import Model
+from minvol.pairing import best_pairs
 from minvol.prepare.columns import ArrayColumns, Columns
 from minvol.prepare.zero_level import ZeroLevel
 from minvol.runtime.threads import BlockPool
@@ -135,12 +136,10 @@ def build_factors(
 
 def _partners(first: Array, second: Array) -> Array:
     """For each white atom of the first, the one of the second that it has become."""
-    from scipy.optimize import linear_sum_assignment  # slow to import
-
     first, second = (
         unit_rows(A.T / (np.abs(A).max(axis=0)[:, None] + 1e-300)) for A in (first, second)
     )
-    return np.asarray(linear_sum_assignment(squared(first @ adjoint(second)), maximize=True)[1])
+    return best_pairs(squared(first @ adjoint(second)))[1]
 
 
 def _spike_and_slab(

@@ -10,6 +10,7 @@ from minvol.kernels.linalg import row_norms, squared
 from minvol.model import Model
 from minvol.models.base import Fit, SourceModel
 from minvol.models.samples import Samples
+from minvol.pairing import best_pairs
 from minvol.prepare.sampling import in_stretches
 
 _STRETCHES = 16  # dealt to the halves in turn. They are long, since neighbours are alike
@@ -38,14 +39,12 @@ class Halves:
 
     def _leaks(self, first: Model, second: Model) -> Array:
         """For each of the first's sources, the share that is not its partner's in the second."""
-        from scipy.optimize import linear_sum_assignment  # slow to import
-
         assert first.W is not None
         assert second.W is not None
         sizes = row_norms(second.W @ self.whole.space.dewhitener)
         shares = squared(first.W @ (second.A * sizes))
         shares /= shares.sum(axis=1, keepdims=True)
-        return np.asarray(np.maximum(1 - shares[linear_sum_assignment(shares, True)], 1e-14))
+        return np.asarray(np.maximum(1 - shares[best_pairs(shares)], 1e-14))
 
 
 @dataclass(frozen=True, eq=False)

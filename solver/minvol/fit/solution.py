@@ -29,6 +29,7 @@ from minvol.models.nonnegative import Nonnegative
 from minvol.models.samples import Samples
 from minvol.models.spectral import frame_of
 from minvol.options import Options
+from minvol.pairing import best_pairs
 from minvol.prepare.columns import Columns
 from minvol.prepare.signs import is_nonnegative
 from minvol.prepare.whitening import Whitening, whitenings_to_try
@@ -245,14 +246,12 @@ def _sharpened(model: Model, waveforms: Samples) -> Model:
 
 def _with_exact_rows(model: Model, iterate: Iterate) -> Model:
     """The model with the iterate's exact sources in place of their likenesses, at their indices."""
-    from scipy.optimize import linear_sum_assignment
-
     old, back = iterate.as_model(), iterate.whitening.dewhitener
     assert model.W is not None
     assert old.W is not None
     exact: Array = iterate.exact[: len(old.W)]
     cosines = unit_rows(old.W @ back) @ adjoint(unit_rows(model.W @ back))
-    order = linear_sum_assignment(np.abs(cosines) ** 2 * (1 + 9 * exact[:, None]), maximize=True)[1]
+    order = best_pairs(np.abs(cosines) ** 2 * (1 + 9 * exact[:, None]))[1]
     model = model.rearranged(order, np.where(exact, (old.W * model.A.T[order]).sum(axis=1), 1))
     assert model.W is not None
     W = np.where(exact[:, None], old.W, model.W)

@@ -9,6 +9,7 @@ from minvol.arrays import Array
 from minvol.diagnostics.numerics import TINY, lengths
 from minvol.kernels.linalg import adjoint, column_dots, row_norms, single, squared
 from minvol.model import Model
+from minvol.pairing import best_pairs
 
 _UNUSED = 1e-9  # keeps the direction of an atom that no sample uses
 _CODED = 2000  # samples, from which the power of a code is estimated
@@ -49,9 +50,7 @@ class Reading:
 
     def partners(self, other: Array) -> Array:
         """For each atom, the number of its partner among at least as many `other` atoms."""
-        from scipy.optimize import linear_sum_assignment  # slow to import
-
-        return np.asarray(linear_sum_assignment(self.affinities(other), maximize=True)[1])
+        return best_pairs(self.affinities(other))[1]
 
     def distance(self, other: Array) -> Distance:
         """To these partners of the atoms, (d, k), or to each of a stack of them."""
