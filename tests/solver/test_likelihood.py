@@ -54,6 +54,7 @@ def test_the_error_is_near_the_oracles(arguments):
         (4, 2000, 1, "rademacher", 45, 0, None),  # mixtures have sharper zeros
         (6, 3038, 0.66, "cauchy", 60, 559774003, None),  # only the loudest samples are clear
         (8, 1223, 0.45, "chi", 40, 40920092, 10),  # the zeros are far from the mean
+        (3, 4664, 0.23, "rademacher", 10, 948721783, 2),  # the loudest samples are sums
     ],
 )
 def test_false_optima_are_left_behind(k, n, p, distribution, snr_db, seed, condition):
@@ -74,6 +75,12 @@ def test_false_optima_are_left_behind(k, n, p, distribution, snr_db, seed, condi
 def test_awkward_laws_are_separated_on_most_seeds(arguments, most):
     sims = [simulate(n=1500, seed=seed, condition_number=4, **arguments) for seed in range(6)]
     assert sum(recovery_error(sim.A, solve(sim.X).A) < most for sim in sims) >= 5
+
+
+def test_silent_samples_speak_for_sparse_discrete_sources():
+    for seed in range(4):
+        sim = simulate(2, 450, 0.1, "rademacher", seed=seed)
+        assert recovery_error(sim.A, solve(sim.X).A) < 1e-10
 
 
 def test_each_channels_noise_is_learned_in_its_own_units():

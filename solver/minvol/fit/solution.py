@@ -103,7 +103,8 @@ def _past_false_zeros(
         return None
     samples = samples_of(problem, white := iterate.whitening, context)
     k, exact = samples.k, white_unmixer(samples, iterate.as_model(), white.has_offset)
-    *is_borne_out, rival = with_cumulants(samples, samples.draw(racing_count(k)), [exact])
+    Z = samples.white(np.arange(0, samples.n, samples.n // racing_count(k) + 1))  # silent ones too
+    *is_borne_out, rival = with_cumulants(samples, Z, [exact])
     if is_borne_out:
         return None
     W = white.embed(rival @ samples.space.whitener[:k], white.origin)

@@ -25,6 +25,7 @@ _ANNEALING_STEPS = 60
 _ABOVE_NOISE = 10  # times its power
 _MOST_ON_LINES = 1000  # samples
 _DOMINANT = 0.1  # of the power in its direction
+_MOST_POWER = 1.5  # in any white direction, where X has 1
 _SAME_OPTIMUM = 0.998  # a cosine
 
 
@@ -107,5 +108,7 @@ def on_lines(at: Noisy, A: Array, samples: Samples) -> Climb[Noisy] | None:
     rival = climb_from(samples, posterior, replace(at.estimate, A=lines.sized(Z), laws=None)).run()
     found = rival.at.estimate.A
     is_underrated = _may_hide(rival.at) and rival.at.laws.spike.min() > _SPARSE
+    # Loud sums of bounded sources lie on lines too, but are not independent, and overshoot X.
+    is_underrated &= np.linalg.norm(found * np.sqrt(rival.at.laws.power), 2) ** 2 < _MOST_POWER
     is_underrated &= not samples.are_alike(found, A) and lines.prefer(found, A, seen)
     return rival if is_underrated or rival.likelihood > at.likelihood else None
