@@ -151,6 +151,15 @@ def test_a_row_that_fresh_solves_do_not_find_is_not_stable():
     assert (identified[0], identified[2:]) == (False, [True, True])
 
 
+def test_zeros_that_a_failed_search_has_lined_up_are_not_trusted():
+    sim = minvol.simulate(
+        32, 951, 0.32, "rademacher", seed=1949525318, snr_db=20, condition_number=10
+    )
+    fit = minvol.factorize(sim.X, rank=32)
+    is_trusted = [c.identified for c in fit.diagnostics.components]
+    assert np.all(truth_of(fit, sim.A, sim.S)[1][is_trusted] < 0.2)
+
+
 @pytest.mark.skipif(not RECORDINGS.is_dir(), reason="the speech recordings are not here")
 def test_a_speech_mixture_is_stable():
     clips = [np.load(path).ravel() for path in sorted(RECORDINGS.glob("speech_*.npy"))]

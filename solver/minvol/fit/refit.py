@@ -29,7 +29,8 @@ from minvol.progress import ProgressScope
 from minvol.runtime.context import Context
 from minvol.runtime.threads import open_pool
 
-_AMPLE = 10  # samples an atom. On fewer a climb would stay wherever the answer fitted their chance
+# Samples an atom, in a half. With noise, a failed search makes one to three of them zeros.
+_AMPLE, _PLENTY, _ZEROS = 10, 75, (0.8, 3.5)
 _SLIGHT_NOISE = 3e-4  # of a channel's spread: more atoms than channels need some noise
 
 
@@ -48,7 +49,7 @@ class Refitter:
         d, k = self.answer.A.shape
         with self._opened(X, k, rng, progress) as (problem, samples):
             samples = replace(samples, breaks=breaks)
-            if self.source and X.shape[1] >= _AMPLE * k:
+            if self.source and self._is_beyond_chance(X.shape[1]):
                 fit = self.source.refine(samples, self.answer)
             elif self.source:
                 fit = self.source.search(samples, None)
@@ -72,6 +73,13 @@ class Refitter:
         self, S: Array, precision: float, rng: np.random.Generator, progress: ProgressScope
     ) -> Array:
         return refit(S, rng, progress, precision)
+
+    def _is_beyond_chance(self, samples: int) -> bool:
+        """Otherwise a climb from the answer would stay on the zeros that it has lined up."""
+        model, each = self.answer, samples / self.answer.A.shape[1]
+        if model.density is None or not model.noise.any() or each >= _PLENTY:
+            return each >= _AMPLE
+        return each >= _AMPLE and not _ZEROS[0] < np.median(model.density[:, 0]) * each < _ZEROS[1]
 
     @contextmanager
     def _opened(

@@ -71,7 +71,7 @@ def least_squares_atoms(
         if not residuals[-1] < _GAINING * residuals[-1 - _PATIENCE]:
             break
         regressors = np.vstack([S, np.full(S.shape[1], has_offset)])
-        weighted = adjoint(regressors / (1 + (errors / (4 * residuals[-1] + 1e-300)) ** 2))
+        weighted = adjoint(regressors / (1 + (errors / (4 * residuals[-1] + 1e-100)) ** 2))
         # A sample sees only the part of an atom's error that lies off its own support.
         step = (
             max(1, 0.9 * (r - 1) / free.mean())

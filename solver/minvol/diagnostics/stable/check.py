@@ -37,7 +37,7 @@ _SHARED_FROM = 0.06  # of a source's power, that is another's through a filter
 # not trusted may be so many times farther from the truth.
 _UNSETTLED = 3
 _TURNED = 0.08  # a squared leak, from each Gaussian source into the others: any rotation would do
-_WITH_NOISE = 0.3  # of a squared leak. Half of the samples often miss a source that all show
+_WITH_NOISE = 0.2  # of a squared leak. Half of the samples often miss a source that all show
 _COSTS = 0.8  # of correlation, for each unit of squared leak: fitted to simulations and to EEG
 
 
@@ -146,7 +146,7 @@ def check_stability(
     turned = np.maximum(_UNSETTLED * bounds.expected, _TURNED * (np.sum(~is_shaped) - 2))
     likely = np.where(is_shaped, bounds.expected, turned)
     if model.noise.any() and not answer.is_wide:  # under it, even a sparse source looks Gaussian
-        likely = _WITH_NOISE * np.where(is_shaped, 1, 2) * bounds.expected
+        likely = _WITH_NOISE * np.where(is_shaped, 1, _UNSETTLED) * bounds.expected
     return Stability(
         evidence=[Evidence(word) for word in evidence],
         quality=_quality(likely + misfit / 4),
