@@ -10,6 +10,7 @@ from scipy.signal import butter, sosfilt
 import minvol
 from minvol.diagnostics.stable.dependence import Dependence
 from tests.diagnostics.oracles import assess_as_answer
+from tests.support.scores import truth_of
 
 RECORDINGS = Path(__file__).parents[3] / "shared" / "data"
 
