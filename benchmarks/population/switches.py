@@ -28,6 +28,7 @@ SWITCHES = {
     "cumulants": ("models.likelihood.with_cumulants", lambda samples, Z, starts: starts),
     "loudest samples": ("models.likelihood.on_loudest", _no_atoms),
     "sums of discrete sources": ("models.likelihood._FAR_BEHIND", float("inf")),
+    "peaks": ("models.starts._PEAKED", 0),
     "lines": ("models.likelihood.on_lines", _nothing),
     "shear by correlation": ("models.noisy.shear._by_correlation", _no_atoms),
     "shear by shared zeros": ("models.noisy.shear._by_shared_zeros", _no_atoms),

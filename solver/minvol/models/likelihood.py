@@ -21,7 +21,7 @@ from minvol.models.noisy.point import Noisy, climb_from, first_noise, with_noise
 from minvol.models.noisy.posterior import Posterior
 from minvol.models.noisy.search import on_lines, on_loudest, race, search
 from minvol.models.samples import Samples
-from minvol.models.starts import fixed_point
+from minvol.models.starts import fixed_point, with_offset
 from minvol.models.unmixing import Unmixing
 from minvol.progress import Criterion
 
@@ -50,7 +50,7 @@ class Likelihood:
 
     def search(self, samples: Samples, start: Model | None) -> Fit:
         k, Z = samples.k, samples.draw(racing_count(samples.k))
-        first = fixed_point(Z[:k], samples.context)
+        first = _by_ica(samples, Z)
         starts = [first, *([white_unmixer(samples, start, samples.has_offset)] if start else [])]
         excess, error = mean_kurtosis(Z[:k])
         if abs(excess) < 3 * error and all(
@@ -69,6 +69,11 @@ class Likelihood:
         return finish(samples, resumed(samples, start))
 
 
+def _by_ica(samples: Samples, Z: Array, by_cumulants: bool = False) -> Array:
+    W = fixed_point(Z := Z[: samples.k], samples.context, by_cumulants)
+    return with_offset(W, Z) if samples.has_offset else W
+
+
 def with_cumulants(samples: Samples, Z: Array, starts: list[Array]) -> list[Array]:
     """The starts that are not far behind that of the cumulants, which comes last.
 
@@ -76,7 +81,7 @@ def with_cumulants(samples: Samples, Z: Array, starts: list[Array]) -> list[Arra
     resolves a peak at zero far more finely than any other. So they are compared under blur.
     Without that the population's error is 8% higher.
     """
-    own = fixed_point(Z[: samples.k], samples.context, by_cumulants=True)
+    own = _by_ica(samples, Z, by_cumulants=True)
     least = _EVEN.climb(samples, Z, own).likelihood - _FAR_BEHIND
     return [*(W for W in starts if _EVEN.climb(samples, Z, W).likelihood > least), own]
 

@@ -25,6 +25,7 @@ _FEWEST_STEPS = 6  # it leaves a saddle slowly at first
 _SETTLED = 0.05  # radians, for the row that turned most
 _LONGEST = 2.5  # times the typical sample; a few long ones would otherwise set the whitening
 _CLIPPING_PASSES = 6
+_PEAKED = 0.25  # of a deviation. A sixth of a Gaussian spans 0.42
 _UNCLIPPED = 0.7  # of the least deviation, when whitening again changes little
 
 
@@ -106,3 +107,17 @@ def successive_projection(Z: Array) -> list[int]:
             raise np.linalg.LinAlgError("The samples miss a direction.")
         Z = Z - np.outer(corner, corner.conj() @ Z / np.vdot(corner, corner))
     return found
+
+
+def with_offset(W: Array, Z: Array) -> Array:
+    """W with a last column that puts each source's zero at its peak, which its mean may miss."""
+    return np.column_stack([W, -_peaks(W @ Z)])
+
+
+def _peaks(Y: Array) -> Array:
+    """Where each row is densest, if a sixth of it gathers there. Otherwise 0."""
+    if Y.dtype.kind == "c":
+        return _peaks(Y.real) + 1j * _peaks(Y.imag)
+    ordered, span = np.sort(Y), max(Y.shape[1] // 6, 1)
+    at = np.arange(len(Y)), (widths := ordered[:, span:] - ordered[:, :-span]).argmin(axis=1)
+    return np.where(widths[at] < _PEAKED * Y.std(axis=1), ordered[at] + widths[at] / 2, 0)
