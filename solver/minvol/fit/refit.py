@@ -76,7 +76,7 @@ class Refitter:
 
     def _is_beyond_chance(self, samples: int) -> bool:
         """Otherwise a climb from the answer would stay on the zeros that it has lined up."""
-        model, each = self.answer, samples / self.answer.A.shape[1]
+        model, each = self.answer, float(samples / self.answer.A.shape[1])
         if model.density is None or not model.noise.any() or each >= _PLENTY:
             return each >= _AMPLE
         return each >= _AMPLE and not _ZEROS[0] < np.median(model.density[:, 0]) * each < _ZEROS[1]

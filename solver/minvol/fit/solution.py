@@ -105,7 +105,7 @@ def _past_false_zeros(
     k, exact = samples.k, white_unmixer(samples, iterate.as_model(), white.has_offset)
     Z = samples.white(np.arange(0, samples.n, samples.n // racing_count(k) + 1))  # silent ones too
     *is_borne_out, rival = with_cumulants(samples, Z, [exact])
-    if is_borne_out or samples.are_alike(*(np.linalg.inv(W[:, :k]) for W in (exact, rival))):
+    if is_borne_out or samples.are_alike(np.linalg.inv(exact[:, :k]), np.linalg.inv(rival[:, :k])):
         return None
     W = white.embed(rival[:, :k] @ samples.space.whitener[:k], white.origin)
     W[:k, k:] = rival[:, k:]
