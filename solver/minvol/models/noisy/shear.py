@@ -16,7 +16,7 @@ from minvol.models.noisy.lines import Directions, Lines
 from minvol.models.noisy.point import Noisy
 from minvol.models.samples import Samples
 
-_CORRELATED = 10  # standard errors. The posterior means of neighbouring atoms reach 8
+_CORRELATED = 7  # standard errors
 _CLEAR = 5  # standard errors
 _MOST_SHEARS = 4
 _SHARED = 0.25  # a correlation between two sources' zeros, beyond that of the usual pair
