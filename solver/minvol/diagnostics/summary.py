@@ -46,7 +46,7 @@ def suggest(
         found += [("Let the solve run longer.", {"max_iter": min(20 * options.max_iter, 10**7)})]
     if verdict != Verdict.STABLE or options.method == "ladmm":
         found += [("Let the data choose the model of the sources.", {"method": "auto"})]
-    for cause in causes if verdict != Verdict.STABLE else ():
+    for cause in (c for c in causes if verdict != Verdict.STABLE or "rank" not in c.options):
         resets = {"init": None} if "rank" in cause.options and options.init is not None else {}
         found += [(f"{cause.kind.value[2].capitalize()}.", cause.options | resets)]
     new = {text: changes for text, changes in found if not _is_set(changes, options)}

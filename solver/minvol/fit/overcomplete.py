@@ -54,11 +54,10 @@ class Overcomplete:
             return merit, best, is_held, samples, white
 
         in_doubt = whitenings if is_far_from_zero(whitenings[-1]) else whitenings[:1]
+        _, _, is_on_lines, _, _ = first = climb(in_doubt[0])  # through X = 0, so there is no offset
         # A climb ends once it is quiet, far short of the likelihood that it would reach.
-        # Clear lines through X = 0 rule an offset out.
-        first = climb(in_doubt[0])
         _, best, is_held, samples, white = max(
-            [first, *map(climb, [] if first[2] else in_doubt[1:])],
+            [first, *map(climb, [] if is_on_lines else in_doubt[1:])],
             key=lambda found: (found[1].at.noise_share < QUIET, found[0]),
         )
         iterate = replace(Iterate.at(white, np.eye(white.size)), criterion=Criterion.LIKELIHOOD)

@@ -99,7 +99,8 @@ def _past_false_zeros(
     problem: Problem, iterate: Iterate, fitted: Preprocessed, context: Context
 ) -> Solution | None:
     """The most likely solution, if the exact rows are mere sums of discrete sources."""
-    if context.halted or not has_discrete_rows(problem, iterate, context):
+    is_free = problem.options.method != "nonnegative" and not context.halted
+    if not is_free or not has_discrete_rows(problem, iterate, context):
         return None
     samples = samples_of(problem, white := iterate.whitening, context)
     k, exact = samples.k, white_unmixer(samples, iterate.as_model(), white.has_offset)
