@@ -26,10 +26,8 @@ from minvol.models.unmixing import Unmixing
 from minvol.progress import Criterion
 
 _SHARP = Laws(blur=0)
-_EVEN, _FAR_BEHIND = (
-    Laws(blur=0.01),
-    0.25,
-)  # nats: a sum of two signs has 0.35 more entropy than one
+_EVEN = Laws(blur=0.01)
+_FAR_BEHIND = 0.25  # nats: a sum of two signs has 0.35 more entropy than one
 _NARROWING = (1e-4, 1e-6, 1e-8, 1e-10, 0)  # at once, a law could hide a leak in a second peak
 _MOST_ROUNDS = 6
 _SINGLE_RESOLVES = 1e-4  # a peak's width, beside a source's root mean square

@@ -73,8 +73,8 @@ def fixed_point(Z: Array, context: Context, by_cumulants: bool = False) -> Array
     k, m = Z.shape
     white, root = single(Z - Z.mean(axis=1, keepdims=True)), np.eye(k)
     for _ in range(_CLIPPING_PASSES):
-        lengths = np.sqrt(squared(white).sum(axis=0)) + 1e-30
         if not by_cumulants:  # clipping would bend discrete sources
+            lengths = np.sqrt(squared(white).sum(axis=0)) + 1e-30
             white *= np.minimum(1, _LONGEST * max(middle(lengths), lengths.mean() / 2) / lengths)
         factor = np.linalg.cholesky(white @ adjoint(white) / m + 1e-6 * np.eye(k))
         white, root = single(np.linalg.inv(factor)) @ white, root @ factor
