@@ -41,11 +41,11 @@ class Rotate:
         rows = single(random_rotation(context.rng, white.k, span))
         if len(fixed) and _is_one_sided(Z):
             # About its mean such a source is not sparse, and one of zeros and ones is the opposite.
-            rows = fastica(Z, rows, _skew, context, record=record)
+            rows = fastica(Z, rows, _skew, context, record)
             rows = rows @ span - _medians(rows @ Z / data.shrink)[:, None] * fixed
         else:
             for _ in range(_MOST_ESCAPES):
-                rows = fastica(Z, rows, SmoothedL1(0.5).contrast, context, True, record)
+                rows = fastica(Z, rows, SmoothedL1(0.5).contrast, context, record, downhill=True)
                 is_last = Z.dtype.kind == "c" or not context.allows("warm_start")
                 if is_last or not _turn_pairs(Z, rows):
                     break

@@ -13,10 +13,9 @@ from minvol.fit.problem import samples_of
 from minvol.inference.pursuit import least_squares_atoms
 from minvol.kernels.linalg import log_volume, row_norms, squared
 from minvol.model import Model
-from minvol.models.climb import Climb
 from minvol.models.noisy.passes import finish
 from minvol.models.noisy.point import Noisy
-from minvol.models.noisy.wide import QUIET, search_wide
+from minvol.models.noisy.wide import QUIET, Found, search_wide
 from minvol.models.samples import Samples
 from minvol.prepare.columns import ArrayColumns
 from minvol.prepare.whitening import Whitening
@@ -44,22 +43,20 @@ class Overcomplete:
         assert k is not None
         count = max(self.samples_per_atom * k, self.fewest_samples)
 
-        def climb(white: Whitening) -> tuple[float, Climb[Noisy], bool, Samples, Whitening]:
+        def search(white: Whitening) -> tuple[tuple[bool, float], Found, Samples, Whitening]:
             samples, given = samples_of(problem, white, context), None
             if init is not None:
                 given = samples.space.estimate(Model(A=init, W=None, b=white.origin), False).A
-            best, is_held = search_wide(samples, count, given)
+            found = search_wide(samples, count, given)
             volume = log_volume(white.dewhitener) * (2 if white.whitener.dtype.kind == "c" else 1)
-            merit = best.likelihood - volume - _OFFSET_EARNS * k * white.has_offset
-            return merit, best, is_held, samples, white
+            merit = found.best.likelihood - volume - _OFFSET_EARNS * k * white.has_offset
+            # A climb ends once it is quiet, far short of the likelihood that it would reach.
+            return (found.best.at.noise_share < QUIET, merit), found, samples, white
 
-        in_doubt = whitenings if is_far_from_zero(whitenings[-1]) else whitenings[:1]
-        _, _, is_on_lines, _, _ = first = climb(in_doubt[0])  # through X = 0, so there is no offset
-        # A climb ends once it is quiet, far short of the likelihood that it would reach.
-        _, best, is_held, samples, white = max(
-            [first, *map(climb, [] if is_on_lines else in_doubt[1:])],
-            key=lambda found: (found[1].at.noise_share < QUIET, found[0]),
-        )
+        searches = [search(whitenings[0])]
+        if is_far_from_zero(whitenings[-1]) and not searches[0][1].is_on_lines:
+            searches += map(search, whitenings[1:])
+        _, (best, _, is_held), samples, white = max(searches, key=lambda each: each[0])
         iterate = replace(Iterate.at(white, np.eye(white.size)), criterion=Criterion.LIKELIHOOD)
         if best.at.noise_share < QUIET and (
             model := _by_least_squares(problem, best.at, samples, count)

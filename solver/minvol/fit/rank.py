@@ -17,9 +17,8 @@ from minvol.model import Model
 from minvol.models.floor import Floor, find_floor
 from minvol.models.gaussianity import is_gaussian
 from minvol.models.laws import racing_count
-from minvol.models.likelihood import resumed
 from minvol.models.noisy.annealing import annealed
-from minvol.models.noisy.point import climb_from, first_noise
+from minvol.models.noisy.point import climb_from, first_noise, resumed
 from minvol.models.noisy.posterior import Posterior
 from minvol.models.samples import Samples
 from minvol.models.space import Space

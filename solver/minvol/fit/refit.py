@@ -17,9 +17,9 @@ from minvol.kernels.linalg import gaussian, row_norms
 from minvol.model import Model
 from minvol.models.base import Fit, SourceModel, fit_of, white_unmixer
 from minvol.models.laws import Laws, racing_count
-from minvol.models.likelihood import Likelihood, resumed
+from minvol.models.likelihood import Likelihood
 from minvol.models.noisy import passes
-from minvol.models.noisy.point import climb_from, with_noise
+from minvol.models.noisy.point import climb_from, resumed, with_noise
 from minvol.models.noisy.posterior import Posterior
 from minvol.models.samples import Samples
 from minvol.models.spectral import Spectral

@@ -24,10 +24,11 @@ from minvol.kernels.linalg import adjoint, unit_rows
 from minvol.model import Model
 from minvol.models.base import Fit, white_unmixer
 from minvol.models.laws import racing_count
-from minvol.models.likelihood import Likelihood, with_cumulants
+from minvol.models.likelihood import Likelihood, not_behind
 from minvol.models.nonnegative import Nonnegative
 from minvol.models.samples import Samples
 from minvol.models.spectral import frame_of
+from minvol.models.starts import by_ica
 from minvol.options import Options
 from minvol.pairing import best_pairs
 from minvol.prepare.columns import Columns
@@ -88,10 +89,12 @@ def solve_for(
     iterate = run(plans.SETTLE if is_recording else plans.SEARCH, problem, iterate, context)
     if found := _past_false_zeros(problem, iterate, fitted, context):
         return found
-    if iterate.is_exact or context.halted or not is_mostly_inexact(problem, iterate, context):
+    if iterate.is_exact or context.halted:
         answer = without_needless_offset(problem, iterate) if iterate.is_exact else iterate
         return Solution(fitted, problem.zero, answer)
     found = _most_likely(problem, iterate, fitted, context)
+    if not found.answer.is_exact and not is_mostly_inexact(problem, iterate, context):
+        return Solution(fitted, problem.zero, iterate)
     return _without_idle_atoms(found, problem, context) or found
 
 
@@ -105,8 +108,8 @@ def _past_false_zeros(
     samples = samples_of(problem, white := iterate.whitening, context)
     k, exact = samples.k, white_unmixer(samples, iterate.as_model(), white.has_offset)
     Z = samples.white(np.arange(0, samples.n, samples.n // racing_count(k) + 1))  # silent ones too
-    *is_borne_out, rival = with_cumulants(samples, Z, [exact])
-    if is_borne_out or samples.are_alike(np.linalg.inv(exact[:, :k]), np.linalg.inv(rival[:, :k])):
+    rival = by_ica(samples, Z, adaptive=True)
+    if not_behind(rival, [exact], samples, Z) or len(samples.distinct([exact, rival])) < 2:
         return None
     W = white.embed(rival[:, :k] @ samples.space.whitener[:k], white.origin)
     W[:k, k:] = rival[:, k:]

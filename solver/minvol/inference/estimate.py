@@ -23,6 +23,12 @@ class Noise:
     def covariance(self) -> Array:
         return np.asarray((self.loadings * self.variances) @ adjoint(self.loadings))
 
+    def with_top(self, share: float) -> "Noise":
+        """Scaled to be this share of the variance in the direction where it is loudest."""
+        return replace(
+            self, variances=self.variances * share / np.linalg.eigvalsh(self.covariance)[-1]
+        )
+
     def bounded(self) -> "Noise":
         """With no channel's noise much above the part of it that the others do not predict."""
         most = _MOST_NOISE / (squared(self.loadings).sum(axis=0) + 1e-300)
@@ -42,6 +48,10 @@ class Estimate:
     @property
     def k(self) -> int:
         return int(self.A.shape[1])
+
+    def lawless(self) -> "Estimate":
+        """As a start whose laws are learned anew, for sources of mean square 1."""
+        return replace(self, A=self.A * np.sqrt(self.laws.power), laws=None) if self.laws else self
 
 
 @dataclass(frozen=True, eq=False)

@@ -52,6 +52,14 @@ class Mixtures:
         weights = np.tile(np.append(spike, (1 - spike) * slab), (len(R), 1))
         return cls(np.array([weights, np.hstack([zeros, means]), widths**2]))
 
+    @classmethod
+    def like(cls, law: Array, k: int, is_complex: bool) -> Self:
+        """Each with this spike and these few other parts, (3, c), which are centred if complex."""
+        parts, first = np.zeros((3, k, CENTRED + law.shape[1])), 1 if is_complex else CENTRED
+        places = np.r_[0, first + np.arange(law.shape[1] - 1)]
+        parts[:, :, places] = law[:, None] * [[[1 / law[0].sum()]], [[not is_complex]], [[1]]]
+        return cls(parts)
+
     @property
     def spike(self) -> Array:
         """The chance that each source is zero."""

@@ -13,7 +13,7 @@ from minvol.model import Model
 from minvol.models.base import Fit, fit_of, unmixing, white_unmixer
 from minvol.models.climb import MOST_STEPS, Climb, most_likely
 from minvol.models.samples import HELD_ENTRIES, Samples, probe_of
-from minvol.models.starts import fixed_point
+from minvol.models.starts import by_ica
 from minvol.models.unmixing import Scored, Unmixing, View
 from minvol.progress import Criterion
 
@@ -64,7 +64,7 @@ class Laws:
 
     def search(self, samples: Samples, start: Model | None) -> Fit:
         Z = samples.draw(racing_count(samples.k))
-        W = fixed_point(Z[: samples.k], samples.context)
+        W = by_ica(samples, Z)
         starts = [W] if start is None else [W, white_unmixer(samples, start, samples.has_offset)]
         return self.finish(samples, most_likely(*(self.climb(samples, Z, W).run() for W in starts)))
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -104,6 +105,12 @@ class Samples:
             if min(cosines.max(axis=0).min(), cosines.max(axis=1).min()) < cosine:
                 return False
         return True
+
+    def distinct(self, unmixings: list[Array]) -> list[Array]:
+        """Those of these white W that are not like an earlier one."""
+        atoms = [np.linalg.inv(W[:, : self.k]) for W in unmixings]
+        is_new = [not any(self.are_alike(A, B) for B in atoms[:j]) for j, A in enumerate(atoms)]
+        return list(compress(unmixings, is_new))
 
     def record(self, A: Array, Y: Array, distance: float) -> None:
         """Put a step in the trace: its white atoms, and the volume that some sources Y give it."""

@@ -7,6 +7,7 @@ import numpy as np
 from minvol.arrays import Array
 from minvol.kernels.linalg import (
     adjoint,
+    inverse_cholesky,
     middle,
     nearest_orthonormal,
     random_rotation,
@@ -15,16 +16,19 @@ from minvol.kernels.linalg import (
     unit_rows,
 )
 from minvol.models.densities import SmoothedL1
+from minvol.models.samples import Samples
 from minvol.runtime.context import Context
 
 # From sources, a loss's derivative at each entry, and each row's sum of second derivatives.
 Contrast = Callable[[Array], tuple[Array, Array]]
 
 _MOST_STEPS = 60
+_PATIENCE = 6000  # steps, times the samples for each source
 _FEWEST_STEPS = 6  # it leaves a saddle slowly at first
 _SETTLED = 0.05  # radians, for the row that turned most
 _LONGEST = 2.5  # times the typical sample; a few long ones would otherwise set the whitening
 _CLIPPING_PASSES = 6
+_RIDGE = 0.05  # or a fitted score follows chance
 _PEAKED = 0.25  # of a deviation. A sixth of a Gaussian spans 0.42
 _UNCLIPPED = 0.7  # of the least deviation, when whitening again changes little
 
@@ -34,8 +38,10 @@ def fastica(
     W: Array,
     contrast: Contrast,
     context: Context,
-    downhill: bool = False,
     record: Callable[[Array, Array, float], bool] | None = None,
+    downhill: bool = False,
+    steps: int = _MOST_STEPS,
+    settled: float = _SETTLED,
 ) -> Array:
     """Turn the orthonormal W until the contrast of W Z is stationary or, if `downhill`, least.
 
@@ -52,37 +58,48 @@ def fastica(
             curvature = np.abs(curvature - along) + along
         return np.asarray(single(curvature[:, None]) * W[at] - gradient)
 
-    for step in range(_MOST_STEPS):
+    for step in range(steps):
         if context.halted:
             break
         moved = np.concatenate(context.pool.map(newton, context.pool.row_shares(Z.shape)))
         moved = nearest_orthonormal(unit_rows(moved))
         turn = max(0.0, 1 - min(map(abs, np.vecdot(W, moved).tolist())) ** 2) ** 0.5
         goes_on, W = record is None or record(W, Y, turn), moved
-        if not goes_on or (turn < _SETTLED and (downhill or step >= _FEWEST_STEPS)):
+        if not goes_on or (turn < settled and (downhill or step >= _FEWEST_STEPS)):
             break
     return W
 
 
-def fixed_point(Z: Array, context: Context, by_cumulants: bool = False) -> Array:
-    """An unmixing, (k, k), for the k rows of Z, from a random start.
+def by_ica(samples: Samples, Z: Array, adaptive: bool = False) -> Array:
+    """A white unmixing of these samples from a random start, with a column for any offset.
 
     Unlike the volume it also finds sources that are flatter than a Gaussian, and Gaussian noise
-    does not draw it aside. Cumulants are cruder, but suit discrete and one-sided sources.
+    does not draw it aside. The plain one bears heavy tails. The `adaptive` one suits discrete,
+    one-sided and nearly Gaussian sources.
     """
+    Z, context = Z[: samples.k], samples.context
     k, m = Z.shape
-    white, root = single(Z - Z.mean(axis=1, keepdims=True)), np.eye(k)
+    white, whitener = single(Z - Z.mean(axis=1, keepdims=True)), np.eye(k)
     for _ in range(_CLIPPING_PASSES):
-        if not by_cumulants:  # clipping would bend discrete sources
+        if not adaptive:  # clipping would bend discrete sources
             lengths = np.sqrt(squared(white).sum(axis=0)) + 1e-30
             white *= np.minimum(1, _LONGEST * max(middle(lengths), lengths.mean() / 2) / lengths)
-        factor = np.linalg.cholesky(white @ adjoint(white) / m + 1e-6 * np.eye(k))
-        white, root = single(np.linalg.inv(factor)) @ white, root @ factor
-        if np.abs(factor.diagonal()).min() > _UNCLIPPED:
+        root = inverse_cholesky(white @ adjoint(white) / m + 1e-6 * np.eye(k))
+        white, whitener = single(root) @ white, root @ whitener
+        if np.abs(root.diagonal()).max() * _UNCLIPPED < 1:
             break
-    contrast = _cumulants if by_cumulants else SmoothedL1(0.7).contrast
-    W = fastica(white, single(random_rotation(context.rng, k, Z)), contrast, context)
-    return unit_rows(np.linalg.inv(root @ adjoint(W)))
+    W = single(random_rotation(context.rng, k, Z))
+    if adaptive:
+        # Cumulants go first, since they have no false optimum at sums of discrete sources.
+        # Few samples take many steps to leave a saddle, and many samples few.
+        steps = int(np.clip(_PATIENCE * k / m, _MOST_STEPS / 3, 200))
+        W = fastica(white, W, _cumulants, context, steps=min(steps, _MOST_STEPS))
+        W = fastica(white, W, _fitted_score, context, steps=steps, settled=_SETTLED / 3)
+    else:
+        W = fastica(white, W, SmoothedL1(0.7).contrast, context)
+    W = unit_rows(W @ whitener)
+    # A source's mean may miss its zero, and its peak does not.
+    return np.column_stack([W, -_peaks(W @ Z)]) if samples.has_offset else W
 
 
 def _cumulants(Y: Array) -> tuple[Array, Array]:
@@ -93,6 +110,24 @@ def _cumulants(Y: Array) -> tuple[Array, Array]:
     skew *= squared(skew) > 4 * chance
     excess = (squared(power).mean(axis=1, keepdims=True) - slope) / 3
     return skew * power + excess * Y * power, slope * excess[:, 0] * power.sum(axis=1)
+
+
+def _fitted_score(Y: Array) -> tuple[Array, Array]:
+    """Each row's own score, as the best sum of a few odd and even terms (Pham and Garat, 1997)."""
+    power, m, axes = squared(Y), Y.shape[1], 2 if Y.dtype.kind == "c" else 1
+    bell = np.exp(power * (-axes / 2))
+    terms = [Y * bell, bell - bell.mean(axis=1, keepdims=True), Y * power, power - 1]
+    slopes = np.zeros((len(Y), 3 * axes + 1), Y.dtype)
+    slopes[:, 0] = (bell.sum(axis=1) - np.vecdot(bell, power)) / m
+    slopes[:, 1], slopes[:, 2] = -np.vecdot(Y, bell) / m, 4 - axes
+    if axes == 2:  # for sources that prefer some phases
+        terms += [Y.conj() ** 3, Y.conj() ** 2, Y * Y]
+    stack = np.stack(terms, axis=1)
+    along = np.vecdot(Y[:, None], stack) / m
+    gram = stack.conj() @ stack.mT / m - along.conj()[:, :, None] * along[:, None]
+    gram += np.eye(len(terms)) * (_RIDGE * gram + 1e-6)
+    weights = np.linalg.solve(gram, (slopes - along).conj()[:, :, None]).mT
+    return (weights @ stack)[:, 0], m * (weights[:, 0] * slopes).sum(axis=1).real
 
 
 def successive_projection(Z: Array) -> list[int]:
@@ -107,11 +142,6 @@ def successive_projection(Z: Array) -> list[int]:
             raise np.linalg.LinAlgError("The samples miss a direction.")
         Z = Z - np.outer(corner, corner.conj() @ Z / np.vdot(corner, corner))
     return found
-
-
-def with_offset(W: Array, Z: Array) -> Array:
-    """W with a last column that puts each source's zero at its peak, which its mean may miss."""
-    return np.column_stack([W, -_peaks(W @ Z)])
 
 
 def _peaks(Y: Array) -> Array:

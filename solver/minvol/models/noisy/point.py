@@ -7,12 +7,16 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.inference.estimate import Estimate, Noise
+from minvol.inference.mixture import Mixtures
 from minvol.kernels.linalg import adjoint, inverse, squared
+from minvol.model import Model
 from minvol.models.climb import Climb
+from minvol.models.laws import racing_count
 from minvol.models.noisy.fisher import Fisher
 from minvol.models.noisy.posterior import Posterior, Sites
 from minvol.models.samples import Samples
 
+SINGLE_RESOLVES = 1e-4  # a peak's width, beside a source's root mean square
 _GAUSSIAN_QUARTILE = {"f": 0.32, "c": 0.54}  # of the modulus, in standard deviations
 _MOST_NOISE = 0.9  # of any direction's variance, at the start
 
@@ -25,11 +29,8 @@ class Noisy:
         self.estimate, self.moments, self._sites = posterior.evaluate(at, sites)
         assert self.estimate.laws is not None
         assert at.noise is not None
-        self.likelihood, self.laws, self.noise = (
-            self.moments.likelihood,
-            self.estimate.laws,
-            at.noise,
-        )
+        self.laws, self.noise = self.estimate.laws, at.noise
+        self.likelihood = self.moments.likelihood
 
     @cached_property
     def fisher(self) -> Fisher:
@@ -66,6 +67,24 @@ def climb_from(samples: Samples, posterior: Posterior, start: Estimate) -> Climb
     return Climb(Noisy(posterior, start), samples.context, tell)
 
 
+def resumed(samples: Samples, start: Model) -> Climb[Noisy]:
+    """A climb from a model with noise, its laws included."""
+    space, noise = samples.space, first_noise(samples)
+    assert start.density is not None
+    laws = Mixtures(np.array(np.hsplit(start.density, 3)))
+    sizes = np.sqrt(laws.power)
+    at = Estimate(
+        A=space.whitener @ (start.A * sizes),
+        b=space.whitener @ (start.b - space.origin),
+        has_offset=samples.has_offset,
+        noise=space.noise(start.noise, noise.is_learned),
+        laws=laws.scaled(1 / sizes),
+    )
+    is_precise = np.min(start.noise / space.spread, where=space.live, initial=1) < SINGLE_RESOLVES
+    Z = samples.draw(racing_count(samples.k), bool(is_precise))
+    return climb_from(samples, Posterior(Z, samples.context.pool), at)
+
+
 def record(samples: Samples, at: Estimate, probe: Array, distance: float) -> None:
     W = inverse(at.A) if len(at.A) == at.k else np.linalg.pinv(at.A)
     Y = W.astype(probe.dtype) @ (probe - at.b.astype(probe.dtype)[:, None])
@@ -86,10 +105,15 @@ def with_noise(W: Array, samples: Samples, Z: Array) -> Estimate:
         level = np.min(seen / (squared(W[:, :k] @ noise.loadings[:k]) @ noise.variances)) / 2
         level = min(level, _MOST_NOISE / np.linalg.eigvalsh(noise.covariance)[-1])
         noise = replace(noise, variances=noise.variances * max(level, 1e-30))
+    return Estimate(beneath(noise, A), np.pad(b, (0, extra)), samples.has_offset, noise)
+
+
+def beneath(noise: Noise, A: Array) -> Array:
+    """Atoms that explain all of the first k white coordinates, less what this noise does."""
+    k = len(A)
     shares, basis = np.linalg.eigh(noise.covariance[:k, :k])
     signal = (basis * np.sqrt(np.maximum(1 - shares, 1 - _MOST_NOISE))) @ adjoint(basis)
-    A = np.pad(signal @ A, ((0, extra), (0, 0)))
-    return Estimate(A, np.pad(b, (0, extra)), samples.has_offset, noise)
+    return np.pad(signal @ A, ((0, len(noise.loadings) - k), (0, 0)))
 
 
 def first_noise(samples: Samples) -> Noise:

@@ -40,7 +40,7 @@ class Posterior:
     def Z(self) -> Array:
         return np.hstack(self._blocks)
 
-    def evaluate(self, at: Estimate, sites: Sites | None) -> tuple[Estimate, Moments, Sites]:
+    def evaluate(self, at: Estimate, sites: Sites | None) -> tuple[Estimate, Moments, Sites | None]:
         """The estimate with its laws fitted further, its moments, and the sites to go on from.
 
         Two sweeps from the sites of an estimate nearby come close enough to the fixed point.

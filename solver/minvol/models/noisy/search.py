@@ -4,12 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from minvol.arrays import Array
 from minvol.inference.estimate import Estimate
 from minvol.kernels.linalg import squared, unit_rows
 from minvol.models.climb import Climb, most_likely
 from minvol.models.noisy.annealing import annealed
-from minvol.models.noisy.lines import Directions, Lines
+from minvol.models.noisy.lines import FEW_DIRECTIONS, Directions, Lines
 from minvol.models.noisy.point import Noisy, climb_from, with_noise
 from minvol.models.noisy.posterior import Posterior
 from minvol.models.noisy.shear import unsheared
@@ -25,7 +24,6 @@ _ANNEALING_STEPS = 60
 _ABOVE_NOISE = 10  # times its power
 _MOST_ON_LINES = 1000  # samples
 _DOMINANT = 0.1  # of the power in its direction
-_MOST_POWER = 1.5  # in any white direction, where X has 1
 _SAME_OPTIMUM = 0.998  # a cosine
 
 
@@ -35,7 +33,7 @@ def search(samples: Samples, best: Climb[Noisy], to_beat: float) -> Climb[Noisy]
     Without annealing the population's error is 1% higher.
     """
     at, posterior = best.at.estimate, best.at.posterior
-    for load in _LOADS if posterior.samples >= 5 * at.k and all(_doubts(best.at)) else ():
+    for load in _LOADS if posterior.samples >= 5 * at.k and all(doubts(best.at)) else ():
         start = annealed(at, posterior.Z, load, _ANNEALING_STEPS, samples.context)
         rival = climb_from(samples, posterior, start).run(2)
         best, is_agreed = race([best, rival], samples, to_beat)
@@ -45,7 +43,8 @@ def search(samples: Samples, best: Climb[Noisy], to_beat: float) -> Climb[Noisy]
     def climb(at: Estimate) -> Climb[Noisy]:
         return climb_from(samples, posterior, at).run(to_beat=best.likelihood)
 
-    return unsheared(best, climb, samples)
+    best = unsheared(best, climb, samples)
+    return most_likely(best, *map(climb, on_lines(best.at, samples)))
 
 
 def race(climbs: list[Climb[Noisy]], samples: Samples, to_beat: float) -> tuple[Climb[Noisy], bool]:
@@ -74,41 +73,26 @@ def on_loudest(samples: Samples, posterior: Posterior) -> list[Estimate]:
     return [replace(with_noise(unit_rows(np.linalg.inv(A[:k])), samples, posterior.probe), A=A)]
 
 
-def _doubts(at: Noisy) -> tuple[bool, bool]:
+def doubts(at: Noisy) -> tuple[bool, bool]:
     """Whether the noise could hide a source, and whether some atom seems to have missed its own."""
     zeros, negentropy = at.laws.spike, at.moments.negentropy
     is_resolved = np.all(at.moments.tau < _RESOLVED * at.laws.power)
     if is_resolved and zeros.min() > max(_ALL_FOUND * zeros.max(), _SPARSE / 2):
         return False, False  # a mixture of two sources would have fewer zeros than the others
-    return _may_hide(at), negentropy.min() < _ALL_FOUND * np.median(negentropy)
+    may_hide = np.linalg.eigvalsh(at.noise.covariance[: at.k, : at.k])[-1] > _HIDES_A_SOURCE
+    return bool(may_hide), bool(negentropy.min() < _ALL_FOUND * np.median(negentropy))
 
 
-def _may_hide(at: Noisy) -> bool:
-    return bool(np.linalg.eigvalsh(at.noise.covariance[: at.k, : at.k])[-1] > _HIDES_A_SOURCE)
-
-
-def on_lines(at: Noisy, A: Array, samples: Samples) -> Climb[Noisy] | None:
-    """A climb from the lines on which the loudest samples lie, if the atoms A miss one of them.
-
-    In a few directions the posterior underrates atoms that are nearly parallel. It may prefer one
-    atom for two of them, and another for the noise that whitening has stretched between them.
-    Without this the population's error is 4% higher.
-    """
-    A, posterior = np.pad(A, ((0, len(at.estimate.A) - len(A)), (0, 0))), at.posterior
-    if not any(_doubts(at)) or at.laws.spike.max() < _SPARSE / 2 or samples.context.halted:
-        return None
+def on_lines(at: Noisy, samples: Samples) -> list[Estimate]:
+    """The lines on which the loudest samples lie, if the atoms miss one of them."""
+    A, posterior = at.estimate.A, at.posterior
+    if at.k > FEW_DIRECTIONS or not any(doubts(at)) or at.laws.spike.max() < _SPARSE / 2:
+        return []
     Z = posterior.Z - at.estimate.b[:, None]
     heights = np.vecdot(Z.T, np.linalg.solve(at.noise.covariance, Z).T).real
     active = min(at.k * (1 - at.laws.spike.max()), np.mean(heights > _ABOVE_NOISE * len(Z)))
     count = int(np.clip(active * posterior.samples, 5 * at.k, _MOST_ON_LINES))
     seen = Directions.of(Z[:, np.argsort(-heights)[:count]])
     lines = Lines.strongest(seen, at.k, samples.context)
-    if not lines.prefer(lines.atoms, A, seen) or not lines.are_clear(seen):
-        return None
-    rival = climb_from(samples, posterior, replace(at.estimate, A=lines.sized(Z), laws=None)).run()
-    found = rival.at.estimate.A
-    is_underrated = _may_hide(rival.at) and rival.at.laws.spike.min() > _SPARSE
-    # Loud sums of bounded sources lie on lines too, but are not independent, and overshoot X.
-    is_underrated &= np.linalg.norm(found * np.sqrt(rival.at.laws.power), 2) ** 2 < _MOST_POWER
-    is_underrated &= not samples.are_alike(found, A) and lines.prefer(found, A, seen)
-    return rival if is_underrated or rival.likelihood > at.likelihood else None
+    is_missed = lines.prefer(lines.atoms, A, seen) and lines.are_clear(seen)
+    return [replace(at.estimate, A=lines.sized(Z), laws=None)] if is_missed else []

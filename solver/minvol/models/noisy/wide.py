@@ -1,6 +1,7 @@
 """The search for more atoms than there are directions, where ICA has no start to offer."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,13 +9,15 @@ from minvol.arrays import Array
 from minvol.inference.estimate import Estimate
 from minvol.models.climb import RACE_STEPS, Climb, most_likely
 from minvol.models.noisy.annealing import annealed
+from minvol.models.noisy.enumerated import PARTS
 from minvol.models.noisy.lines import FEW_DIRECTIONS, Directions, Lines
 from minvol.models.noisy.point import Noisy, climb_from
 from minvol.models.noisy.posterior import Posterior
 from minvol.models.noisy.shear import unsheared
+from minvol.models.noisy.split import best_exactly
 from minvol.models.samples import Samples
 
-_FIRST_NOISE = 0.05  # of the variance in the weakest direction
+_FIRST_NOISE, _LOUD_NOISE = 0.05, 0.2  # of the variance in the weakest direction
 # A share of noise below which samples with unusually many sources, which one variance for each
 # source cannot allow for, cause more error than the noise does.
 QUIET = 4e-4
@@ -26,11 +29,17 @@ _LINE_SAMPLES = 30_000
 _LAW_STEPS = 6
 
 
-def search_wide(samples: Samples, count: int, init: Array | None) -> tuple[Climb[Noisy], bool]:
-    """The most likely k atoms on `count` samples, and whether they must be held where they are.
+class Found(NamedTuple):
+    best: Climb[Noisy]
+    is_on_lines: bool  # through X = 0, so there is no offset
+    is_held: bool  # on them, since the likelihood would lead the atoms off
+
+
+def search_wide(samples: Samples, count: int, init: Array | None) -> Found:
+    """The most likely k atoms on `count` samples.
 
     The starts are `init`, (r, k); the lines, if r is small; and annealing, while an atom looks
-    stray. Atoms are held on their lines if the likelihood would lead them off.
+    stray. A few atoms are then judged exactly.
     """
     k, context, blank = samples.k, samples.context, _blank(samples)
     posterior = Posterior(samples.draw(count), context.pool)
@@ -52,18 +61,22 @@ def search_wide(samples: Samples, count: int, init: Array | None) -> tuple[Climb
             break
         climbs.append(climb(annealed(blank, posterior.Z, load, _ANNEALING_STEPS, context)))
     best = unsheared(most_likely(*climbs), climb, samples)
-    if has_lines and not context.halted and (held := _held(best.at, lines, samples)):
-        return climb_from(samples, posterior, held), True
-    return best, False
+    if not has_lines or context.halted:
+        return Found(best, False, False)
+    if k in PARTS and best.at.noise_share > QUIET:
+        loud = replace(blank, noise=samples.space.even_noise().with_top(_LOUD_NOISE))
+        tried = [best.at.estimate, *(replace(loud, A=A) for A in starts)]
+        tried += [annealed(loud, posterior.Z, load, _ANNEALING_STEPS, context) for load in _LOADS]
+        if (rival := best_exactly(tried, posterior.Z, samples)).likelihood > best.likelihood:
+            return Found(rival, lines.are_clear(seen), False)
+    held = _held(best.at, lines, samples)
+    return Found(climb_from(samples, posterior, held) if held else best, bool(held), bool(held))
 
 
 def _blank(samples: Samples) -> Estimate:
     r, dtype = len(samples.space.whitener), samples.space.whitener.dtype
-    noise = samples.space.even_noise()
-    level = _FIRST_NOISE / np.linalg.eigvalsh(noise.covariance)[-1]
-    noise = replace(noise, variances=level * noise.variances)
     A, b = np.zeros((r, samples.k), dtype), np.zeros(r, dtype)
-    return Estimate(A, b, samples.has_offset, noise)
+    return Estimate(A, b, samples.has_offset, samples.space.even_noise().with_top(_FIRST_NOISE))
 
 
 def until_quiet(climb: Climb[Noisy]) -> Climb[Noisy]:

@@ -1,0 +1,72 @@
+"""A few sources, of which two may hide as one beside a direction that is mostly noise."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from minvol.arrays import Array
+from minvol.inference.estimate import Estimate
+from minvol.kernels.linalg import unit_rows
+from minvol.models.climb import Climb, most_likely
+from minvol.models.noisy.enumerated import PARTS, Enumerated
+from minvol.models.noisy.point import Noisy, beneath, climb_from
+from minvol.models.noisy.search import doubts, race
+from minvol.models.samples import Samples
+
+_LOUD = 0.8  # the share of noise in the weakest direction, at the start
+_APART = 0.4  # in that direction: the two halves of an atom that is split
+_SPLITS = 2
+_FAIR_START = 10  # steps
+_IDLE = 0.05  # nats of negentropy
+_PLAINER = 2  # nats a source, which laws of more parts gain by chance
+
+
+def rejudged(
+    noisy: Climb[Noisy], best: Estimate, to_beat: float, guesses: list[Array], samples: Samples
+) -> Climb[Noisy] | None:
+    """A climb that is more likely than `best`, if the noise leaves that in doubt.
+
+    `guesses` are ICA's unmixings. Their atoms share a weak direction evenly, and so are near the
+    truth where two atoms are close.
+    """
+    k, posterior = best.k, noisy.at.posterior
+    atoms = [np.linalg.inv(W[:, :k]) for W in samples.distinct(guesses)]
+    is_agreed = all(samples.are_alike(best.A, A) for A in atoms)
+    is_clear = is_agreed and noisy.at.moments.negentropy.min() > _IDLE
+    if k not in PARTS or is_clear or not any(doubts(noisy.at)):
+        return None
+    Z = posterior.Z
+    exact = best_exactly([best, *_under_loud_noise(best, atoms, Z, samples)], Z, samples)
+    found, rivals = exact.at.estimate, [exact]
+    if not samples.are_alike(found.A, best.A):  # laws of more parts may do better from there
+        rivals.append(climb_from(samples, posterior, found.lawless()).run())
+    rival = most_likely(*rivals)
+    return rival if rival.likelihood > to_beat - _PLAINER * k / posterior.samples else None
+
+
+def best_exactly(starts: list[Estimate], Z: Array, samples: Samples) -> Climb[Noisy]:
+    """The most likely of the climbs from these starts, under the exact posterior."""
+    exact = Enumerated(Z, samples.context.pool)
+    climbs = [climb_from(samples, exact, at.lawless()).run(_FAIR_START) for at in starts]
+    return race(climbs, samples, -np.inf)[0]
+
+
+def _under_loud_noise(
+    at: Estimate, guesses: list[Array], Z: Array, samples: Samples
+) -> list[Estimate]:
+    """Starts in which a direction is mostly noise: ICA's atoms, and those of `at` with one split.
+
+    The atom nearest to that direction takes half of one whose source is loud when its own is, as
+    in Ueda and others' split-and-merge EM (2000).
+    """
+    assert at.noise is not None
+    at, k = at.lawless(), at.k
+    noise = samples.space.even_noise().with_top(_LOUD) if at.noise.is_learned else at.noise
+    weak = np.pad(np.linalg.eigh(noise.covariance[:k, :k])[1][:, -1], (0, len(Z) - k))
+    idle = np.argmax(np.abs(unit_rows(at.A.T) @ weak.conj()))
+    links = np.corrcoef(np.abs(np.linalg.pinv(at.A) @ (Z - at.b[:, None])))[idle]
+    atoms = [beneath(noise, unit_rows(A.T).T) for A in guesses]
+    for j in [j for j in np.argsort(-links) if j != idle][:_SPLITS]:
+        atoms.append(A := at.A - np.outer(weak, weak.conj() @ at.A))
+        A[:, [idle, j]] = (A[:, [j]] + np.outer(weak, [_APART, -_APART])) / 2**0.5
+    return [replace(at, A=A, noise=noise) for A in atoms]
