@@ -83,5 +83,5 @@ def test_spectra_with_no_pure_sample_are_trusted_within_their_bounds():
 
 def test_gaussianity_is_more_than_a_fourth_moment():
     rng = np.random.default_rng(0)
-    assert is_gaussian(rng.standard_normal((50, 2000))).all()
+    assert is_gaussian(rng.standard_normal((50, 2000)), slack=0).all()
     assert not is_gaussian(rng.choice([-1.0, 0, 0, 0, 0, 1], (5, 2000))).any()  # its kurtosis is 3

@@ -6,7 +6,7 @@ from minvol.exact.exact_rows import is_discrete
 from minvol.exact.iterate import Iterate
 from minvol.exact.problem import Problem
 from minvol.kernels.linalg import unit_rows
-from minvol.models.gaussianity import mean_kurtosis
+from minvol.models.gaussianity import is_gaussian, mean_kurtosis
 from minvol.runtime.context import Context
 
 _AMPLE = 20  # samples an atom: with fewer, fitting alone makes a source look sparse
@@ -14,7 +14,6 @@ _PEAKED = 0.5  # a median over a mean modulus; it is 0.69 for a Laplacian and 0.
 _MOST = 0.7
 _PROBE_ENTRIES = 1 << 18
 _LEAST_KURTOSIS = 0.3  # an excess. A Gaussian source with a tenth of zeros has 0.33
-_NEARLY = 0.94  # of a Gaussian's mean modulus
 
 
 def has_more_samples(problem: Problem, iterate: Iterate, context: Context) -> bool:
@@ -64,8 +63,7 @@ def _is_plainly_gaussian(problem: Problem, iterate: Iterate) -> bool:
     excess, error = mean_kurtosis(Z)
     if iterate.exact_rows or abs(excess) > min(3 * error, _LEAST_KURTOSIS - 3 * error):
         return False
-    moduli, usual = np.abs(iterate.W[:k, :k] @ Z), 0.886 if Z.dtype.kind == "c" else 0.798
-    return bool(np.all(moduli.mean(axis=1) > _NEARLY * usual * np.sqrt((moduli**2).mean(axis=1))))
+    return bool(is_gaussian(iterate.W[:k, :k] @ Z).all())
 
 
 def is_plainly_noisy(problem: Problem, iterate: Iterate, context: Context) -> bool:

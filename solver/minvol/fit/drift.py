@@ -6,6 +6,7 @@ import numpy as np
 
 from minvol.fit.halves import Halves
 from minvol.kernels.linalg import adjoint, squared
+from minvol.models.gaussianity import is_gaussian
 from minvol.models.laws import Laws
 from minvol.models.samples import Samples
 from minvol.prepare.columns import ArrayColumns
@@ -16,7 +17,7 @@ _CUTOFFS = (1e-3, 5e-3)  # cycles a sample
 _BLOCKS, _PER_BLOCK = 100, 32
 _SLOW = 0.06  # of the variance in some direction; twice that if X may not be a recording at all
 _EXCERPT = 10_000  # samples
-_WHITE, _GAUSSIAN = 0.3, 0.04  # a correlation of neighbours; a departure of the mean modulus
+_WHITE = 0.3  # a correlation of neighbours
 _SEPARATED = 0.1  # a leak
 
 
@@ -60,6 +61,5 @@ def _leaves_mere_noise(samples: Samples, cutoff: float) -> bool:
     copy = Highpassed(Z, cutoff, samples.breaks[samples.breaks < m], samples.context.pool.pulse)
     middle = copy.read(slice(m // 4, m - m // 4))  # the filter rings at the ends
     left = np.linalg.eigh(middle @ adjoint(middle))[1][:, 0].conj() @ middle
-    power, usual = squared(left).mean(), np.pi / 4 if left.dtype.kind == "c" else 2 / np.pi
-    is_white = abs(np.vdot(left[1:], left[:-1])) < _WHITE * power * len(left)
-    return bool(is_white and abs(np.abs(left).mean() ** 2 - usual * power) < _GAUSSIAN * power)
+    is_white = abs(np.vdot(left[1:], left[:-1])) < _WHITE * squared(left).sum()
+    return bool(is_white and is_gaussian(left[None])[0])

@@ -30,7 +30,6 @@ _MANY = 5  # directions of noise
 _SPARSE = 0.5  # a share of zeros. Twelve sources in nine directions showed at most 0.45
 _DENSE = 0.1
 _CLEARLY = 5
-_REAL_NOISE = 0.09  # the slack of the test of Gaussianity: an excess kurtosis of 0.45
 _FAIR_START = 6  # steps, in which a new climb's laws catch up with those of a settled one
 _LOAD, _ANNEALING_STEPS = 0.25, 50
 
@@ -119,4 +118,4 @@ def _leaves_noise(floor: Floor, k: int, samples: Array) -> bool:
     space = floor.space
     left = (space.dewhitener / space.spread[:, None])[:, k:] @ space.coordinates(samples)[k:]
     left = left[row_norms(left) > 0]
-    return bool(is_gaussian(left, _REAL_NOISE).all())
+    return bool(is_gaussian(left).all())

@@ -6,10 +6,11 @@ from minvol.arrays import Array
 from minvol.kernels.linalg import squared
 
 _DEVIATIONS = 4.5
+_REAL_NOISE = 0.09  # a slack: an excess kurtosis of 0.45
 _BLOCKS = 16
 
 
-def is_gaussian(Y: Array, slack: float = 0.0, inflation: Array | float = 1.0) -> Array:
+def is_gaussian(Y: Array, slack: float = _REAL_NOISE, inflation: Array | float = 1.0) -> Array:
     """For each row of Y, (k, m), whether four of its averages are those of a Gaussian.
 
     The fourth moment shows rare spikes. The characteristic function shows skew, and the sparse or
@@ -18,9 +19,7 @@ def is_gaussian(Y: Array, slack: float = 0.0, inflation: Array | float = 1.0) ->
     """
     k, Y = len(Y), Y - Y.mean(axis=1, keepdims=True)
     Y /= np.abs(Y).max(axis=1, keepdims=True) + 1e-30
-    if (
-        Y.dtype.kind == "c"
-    ):  # it may be anything from circular to real, so each axis is scaled alone
+    if Y.dtype.kind == "c":  # anything from circular to real, so each axis is scaled alone
         Y = Y * np.exp(-0.5j * np.angle((Y * Y).sum(axis=1, keepdims=True)))
         is_real = squared(Y.imag).sum(axis=1, keepdims=True) < 1e-6
         Y = np.vstack([Y.real, np.where(is_real, Y.real, Y.imag)])

@@ -9,7 +9,7 @@ from minvol.models.base import Fit, white_unmixer
 from minvol.models.climb import RACE_STEPS, SHARPENING, Climb, most_likely
 from minvol.models.gaussianity import mean_kurtosis
 from minvol.models.laws import Laws, laws_of, racing_count
-from minvol.models.noisy.lines import FEW_DIRECTIONS
+from minvol.models.noisy.enumerated import PARTS
 from minvol.models.noisy.passes import are_copies, finish
 from minvol.models.noisy.point import SINGLE_RESOLVES, Noisy, climb_from, resumed, with_noise
 from minvol.models.noisy.posterior import Posterior
@@ -103,7 +103,7 @@ def _race(
         rivals.append(noisy_from(clean.at.W))
     noisy, have_met = race(rivals, samples, clean.likelihood + margin)
     to_beat = clean.run(to_beat=noisy.likelihood - margin).likelihood + margin
-    is_few = k <= FEW_DIRECTIONS and not posterior.is_precise
+    is_few = k in PARTS and not posterior.is_precise
     if noisy.likelihood > to_beat or is_few or (len(distinct) == len(climbs) and not have_met):
         noisy = search(samples, noisy, to_beat)
     to_beat += _COPIES_OWE * k * are_copies(noisy.at.estimate.A)

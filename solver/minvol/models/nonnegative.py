@@ -30,7 +30,7 @@ _BLURRED, _CLEAN = (0.08, 0.2), 0.04  # widths
 _FILLED, _CROWDED = (0.6, 0.3), 1.5  # reaches
 _MOST_OUTSIDE, _SKEWED = 0.1, 0.12
 _NEAR_ZERO = 0.6  # standard deviations
-NN = 0.05
+_NEGATIVE = 0.05  # standard deviations
 _FEW = 100  # distinct points. Slow noise in two channels may keep to one quadrant for so long
 
 
@@ -156,8 +156,11 @@ def _has_baseline(X: Array, zeros: Array, is_counted: bool) -> bool:
 
 
 def _is_signed(X: Array, A: Array, noise: Array) -> bool:
-    """Whether some atom is negative in a channel where X is so too, by more than its noise."""
-    depths = -(A / np.abs(A).max(axis=0)).min(axis=1)
-    low = np.quantile(X, 0.01, axis=1)
-    is_negative = low < -4 * noise if noise.any() else low < -NN * X.std(axis=1)
-    return bool(np.any(is_negative & ((depths > 0.02) | ~noise.any())))
+    """Whether some atom is negative in a channel where X is so too, by more than its noise.
+
+    Without spare channels the cone knows no noise, so negative samples alone speak against it.
+    """
+    depths, low = -(A / np.abs(A).max(axis=0)).min(axis=1), np.quantile(X, 0.01, axis=1)
+    if not noise.any():
+        return bool(np.any(low < -_NEGATIVE * X.std(axis=1)))
+    return bool(np.any((low < -4 * noise) & (depths > 0.02)))

@@ -20,7 +20,7 @@ from minvol.kernels.linalg import (
 )
 from minvol.models.space import Space
 from minvol.prepare.columns import ArrayColumns, Columns
-from minvol.prepare.sampling import FAIR_POWER, in_stretches, longest_samples, one_from_each
+from minvol.prepare.sampling import fair_draw, in_stretches
 from minvol.runtime.context import Context
 
 HELD_ENTRIES = 1 << 23  # of white samples, in single precision
@@ -64,20 +64,12 @@ class Samples:
 
     def draw(self, count: int, precise: bool = False) -> Array:
         """About `count` white samples from all over X, in single precision unless `precise`."""
-        Z = self._draw(count, precise)
+        count = self.n if self.n < 1.5 * count else count
+        chosen, _ = fair_draw(self.X, self.space.coordinates, count, self.context, count // 20)
+        Z = self.white(chosen, precise)
         # Samples that are exactly 0 say nothing of A, yet would make a sharp law endlessly likely.
         is_heard = Z.any(axis=0)
         return Z if is_heard.all() or is_heard.sum() <= 2 * self.k else Z[:, is_heard].copy("C")
-
-    def _draw(self, count: int, precise: bool) -> Array:
-        if self.n < 1.5 * count:
-            return self.white(np.arange(self.n), precise)
-        Z = self.white(chosen := one_from_each(count, self.n, self.context.rng), precise)
-        if np.linalg.eigvalsh(Z @ adjoint(Z))[0] > FAIR_POWER * count:
-            return Z
-        # They miss a rare source, whose samples whitening makes the longest.
-        longest = longest_samples(self.X, self.space.coordinates, count // 20, self.context.pool)
-        return self.white(np.union1d(chosen, longest), precise)
 
     def white(self, chosen: Array, precise: bool = False) -> Array:
         """The samples with these ascending numbers, in white coordinates."""

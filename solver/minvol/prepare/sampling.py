@@ -23,7 +23,7 @@ _JUDGED_ENTRIES = 1 << 22
 _MOST_SHRINK = 1e-8
 _OFF_CENTRE = 0.25
 _NEGLIGIBLE = 1e-24  # of the mean squared length
-FAIR_POWER = 0.25  # in a sample's weakest direction, where all the data has 1
+_FAIR_POWER = 0.25  # in a sample's weakest direction, where all the data has 1
 
 
 def all_samples(whitening: Whitening, pool: BlockPool) -> Subsample:
@@ -54,21 +54,26 @@ def draw_subsample(
     return clip_and_whiten(data, context, 2.5) if data.Z.shape[1] >= whitening.size else None
 
 
-def _draw(whitening: Whitening, zero: ZeroLevel, count: int, context: Context) -> Subsample:
-    """Its memory does not grow with n."""
-    n, chosen = whitening.n, one_from_each(count, whitening.n, context.rng)
-    data = _gather(whitening, zero, chosen, np.full(count, n / count), context)
+def fair_draw(
+    X: Columns, white: Callable[[Array], Array], count: int, context: Context, rare: int
+) -> tuple[Array, Array]:
+    """The numbers of `count` random samples from all over X, and how many each stands for.
+
+    If they miss a direction of the `white` coordinates, the `rare` longest samples join them: a
+    rare source shows in few samples, which whitening makes the longest.
+    """
+    (d, n), chosen = X.shape, one_from_each(count, X.shape[1], context.rng)
+
+    def gram(at: slice) -> Array:
+        return np.asarray((Z := white(X.read(chosen[at]))) @ adjoint(Z))
+
     if (
-        count == n
-        or np.linalg.eigvalsh(_gram(data.Z, data.shrink, context))[0] > FAIR_POWER * count
+        count < n
+        and np.linalg.eigvalsh(context.pool.sum_columns(gram, (d, count)))[0] < _FAIR_POWER * count
     ):
-        return data
-    del data
-    # A rare source shows in few samples, which whitening makes the longest.
-    longest = longest_samples(whitening.channels.X, whitening.coordinates, count // 3, context.pool)
-    chosen = np.union1d(chosen, longest)
-    weights = np.where(np.isin(chosen, longest), 1, n / count)
-    return _gather(whitening, zero, chosen, weights, context)
+        chosen = np.union1d(chosen, longest := _longest(X, white, rare, context.pool))
+        return chosen, np.where(np.isin(chosen, longest), 1, n / count)
+    return chosen, np.full(count, n / count)
 
 
 def one_from_each(count: int, n: int, rng: np.random.Generator) -> Array:
@@ -87,9 +92,7 @@ def in_stretches(n: int, rows: int, k: int, stretches: int, scale: int = 1) -> A
     return np.add.outer(starts, np.arange(most // stretches)).ravel()
 
 
-def longest_samples(
-    X: Columns, white: Callable[[Array], Array], count: int, pool: BlockPool
-) -> Array:
+def _longest(X: Columns, white: Callable[[Array], Array], count: int, pool: BlockPool) -> Array:
     """The numbers of the `count` samples that are longest in white coordinates."""
 
     def lengths(at: slice) -> Array:
@@ -106,9 +109,10 @@ def longest_samples(
     return keep(pool.reduce_columns(lengths, merge, X.shape))[:, 1].astype(int)
 
 
-def _gather(
-    whitening: Whitening, zero: ZeroLevel, chosen: Array, weights: Array, context: Context
-) -> Subsample:
+def _draw(whitening: Whitening, zero: ZeroLevel, count: int, context: Context) -> Subsample:
+    """Its memory does not grow with n."""
+    X = whitening.channels.X
+    chosen, weights = fair_draw(X, whitening.coordinates, count, context, count // 3)
     Z = np.empty((whitening.size, len(chosen)), whitening.whitener.dtype)
     sizes, lengths = np.empty((2, len(chosen)))
     is_recorded = np.empty(len(chosen), bool)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.kernels.linalg import adjoint
+from minvol.kernels.linalg import adjoint, inverse_cholesky
 from minvol.kernels.screening import scale_and_rank
 from minvol.prepare.channels import flat_below
 from minvol.prepare.columns import Columns
@@ -79,7 +79,7 @@ def _whitener(samples: Array) -> Array:
         samples = basis @ samples
     gram = samples @ adjoint(samples) / m
     gram += np.eye(len(gram)) * (_NULL * gram.trace().real + 1e-300)
-    whitener = np.linalg.inv(np.linalg.cholesky(gram))
+    whitener = inverse_cholesky(gram)
     return np.asarray(whitener if basis is None else whitener @ basis)
 
 

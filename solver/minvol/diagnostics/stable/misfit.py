@@ -191,7 +191,7 @@ class Misfits:
             basis = np.linalg.qr(left @ (adjoint(left) @ basis))[0]
         _, sizes, rows = np.linalg.svd(adjoint(basis) @ left, full_matrices=False)
         rows = rows[sizes > _ROUNDING * np.sqrt(len(self.at))][:_MOST_MISSING]
-        return np.asarray(rows[~is_gaussian(rows, 0.09)] if len(rows) else rows)
+        return np.asarray(rows[~is_gaussian(rows)] if len(rows) else rows)
 
     def _longer_side(self) -> dict[str, Any]:
         """Of the turn at which the slopes' running sum strays farthest (Page, 1954)."""

@@ -90,17 +90,10 @@ class Lines:
 
     def agree_with(self, A: Array, seen: Directions) -> bool:
         """Whether the atoms A, (r, k), lie on these lines to within chance."""
-        return bool(self._loss(A, seen) < _AGREES * (A.size - A.shape[1]))
-
-    def prefer(self, A: Array, rival: Array, seen: Directions) -> bool:
-        """Whether the atoms A clearly lie on more of these lines than the rival's do."""
-        return self._loss(rival, seen) - self._loss(A, seen) > _NEEDED * (len(A) + 1)
-
-    def _loss(self, A: Array, seen: Directions) -> float:
-        """Of likelihood, when each line moves to the nearest atom."""
         atoms = unit_rows(A.T).T
         nearest = np.abs(adjoint(self.atoms) @ atoms).argmax(axis=1)
-        return self.likelihood(seen) - replace(self, atoms=atoms[:, nearest]).likelihood(seen)
+        loss = self.likelihood(seen) - replace(self, atoms=atoms[:, nearest]).likelihood(seen)
+        return bool(loss < _AGREES * (A.size - A.shape[1]))
 
     def _without_weakest(self, seen: Directions) -> "Lines":
         """A dropped line's share goes to the line most like it, or to no line."""

@@ -8,7 +8,6 @@ from minvol.inference.estimate import Estimate
 from minvol.kernels.linalg import squared, unit_rows
 from minvol.models.climb import Climb, most_likely
 from minvol.models.noisy.annealing import annealed
-from minvol.models.noisy.lines import FEW_DIRECTIONS, Directions, Lines
 from minvol.models.noisy.point import Noisy, climb_from, with_noise
 from minvol.models.noisy.posterior import Posterior
 from minvol.models.noisy.shear import unsheared
@@ -21,8 +20,6 @@ _RESOLVED = 0.03  # the share of a source's power, as the posterior sees it, tha
 _SPARSE = 0.5  # a share of zeros
 _LOADS = (0.25, 0.1, 0.35, 0.15)  # the share of active sources that each annealing assumes
 _ANNEALING_STEPS = 60
-_ABOVE_NOISE = 10  # times its power
-_MOST_ON_LINES = 1000  # samples
 _DOMINANT = 0.1  # of the power in its direction
 _SAME_OPTIMUM = 0.998  # a cosine
 
@@ -43,8 +40,7 @@ def search(samples: Samples, best: Climb[Noisy], to_beat: float) -> Climb[Noisy]
     def climb(at: Estimate) -> Climb[Noisy]:
         return climb_from(samples, posterior, at).run(to_beat=best.likelihood)
 
-    best = unsheared(best, climb, samples)
-    return most_likely(best, *map(climb, on_lines(best.at, samples)))
+    return unsheared(best, climb, samples)
 
 
 def race(climbs: list[Climb[Noisy]], samples: Samples, to_beat: float) -> tuple[Climb[Noisy], bool]:
@@ -81,18 +77,3 @@ def doubts(at: Noisy) -> tuple[bool, bool]:
         return False, False  # a mixture of two sources would have fewer zeros than the others
     may_hide = np.linalg.eigvalsh(at.noise.covariance[: at.k, : at.k])[-1] > _HIDES_A_SOURCE
     return bool(may_hide), bool(negentropy.min() < _ALL_FOUND * np.median(negentropy))
-
-
-def on_lines(at: Noisy, samples: Samples) -> list[Estimate]:
-    """The lines on which the loudest samples lie, if the atoms miss one of them."""
-    A, posterior = at.estimate.A, at.posterior
-    if at.k > FEW_DIRECTIONS or not any(doubts(at)) or at.laws.spike.max() < _SPARSE / 2:
-        return []
-    Z = posterior.Z - at.estimate.b[:, None]
-    heights = np.vecdot(Z.T, np.linalg.solve(at.noise.covariance, Z).T).real
-    active = min(at.k * (1 - at.laws.spike.max()), np.mean(heights > _ABOVE_NOISE * len(Z)))
-    count = int(np.clip(active * posterior.samples, 5 * at.k, _MOST_ON_LINES))
-    seen = Directions.of(Z[:, np.argsort(-heights)[:count]])
-    lines = Lines.strongest(seen, at.k, samples.context)
-    is_missed = lines.prefer(lines.atoms, A, seen) and lines.are_clear(seen)
-    return [replace(at.estimate, A=lines.sized(Z), laws=None)] if is_missed else []

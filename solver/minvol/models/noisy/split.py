@@ -8,7 +8,7 @@ from minvol.arrays import Array
 from minvol.inference.estimate import Estimate
 from minvol.kernels.linalg import unit_rows
 from minvol.models.climb import Climb, most_likely
-from minvol.models.noisy.enumerated import PARTS, Enumerated
+from minvol.models.noisy.enumerated import Enumerated
 from minvol.models.noisy.point import Noisy, beneath, climb_from
 from minvol.models.noisy.search import doubts, race
 from minvol.models.samples import Samples
@@ -33,7 +33,7 @@ def rejudged(
     atoms = [np.linalg.inv(W[:, :k]) for W in samples.distinct(guesses)]
     is_agreed = all(samples.are_alike(best.A, A) for A in atoms)
     is_clear = is_agreed and noisy.at.moments.negentropy.min() > _IDLE
-    if k not in PARTS or is_clear or not any(doubts(noisy.at)):
+    if is_clear or not any(doubts(noisy.at)):
         return None
     Z = posterior.Z
     exact = best_exactly([best, *_under_loud_noise(best, atoms, Z, samples)], Z, samples)
@@ -59,8 +59,8 @@ def _under_loud_noise(
     The atom nearest to that direction takes half of one whose source is loud when its own is, as
     in Ueda and others' split-and-merge EM (2000).
     """
-    assert at.noise is not None
     at, k = at.lawless(), at.k
+    assert at.noise is not None
     noise = samples.space.even_noise().with_top(_LOUD) if at.noise.is_learned else at.noise
     weak = np.pad(np.linalg.eigh(noise.covariance[:k, :k])[1][:, -1], (0, len(Z) - k))
     idle = np.argmax(np.abs(unit_rows(at.A.T) @ weak.conj()))
