@@ -42,11 +42,14 @@ class Likelihood:
 
     def search(self, samples: Samples, start: Model | None) -> Fit:
         k, Z = samples.k, samples.draw(racing_count(samples.k))
-        robust, adaptive = guesses = [by_ica(samples, Z), by_ica(samples, Z, adaptive=True)]
-        starts = [robust, *([white_unmixer(samples, start, samples.has_offset)] if start else [])]
-        starts = [*not_behind(adaptive, starts, samples, Z), adaptive]
-        climbs = sorted((_SHARP.climb(samples, Z, W) for W in starts), key=lambda c: -c.likelihood)
         chance, (excess, error) = k * (2 * k + 20) / Z.shape[1], mean_kurtosis(Z[:k])
+        guesses = [robust := by_ica(samples, Z)]
+        starts = [robust, *([white_unmixer(samples, start, samples.has_offset)] if start else [])]
+        # Heavy tails on which two methods agree are neither flat nor sums, and need no third.
+        if excess < 3 * error or len(samples.distinct(starts)) == len(starts):
+            guesses.append(adaptive := by_ica(samples, Z, adaptive=True))
+            starts = [*not_behind(adaptive, starts, samples, Z), adaptive]
+        climbs = sorted((_SHARP.climb(samples, Z, W) for W in starts), key=lambda c: -c.likelihood)
         if abs(excess) < 3 * error and climbs[0].likelihood < chance / 2:  # no search can help
             fit = Laws().finish(samples, Laws().climb(samples, Z, robust), RACE_STEPS // 3)
             return replace(fit, is_decisive=True)
