@@ -59,10 +59,10 @@ def _with_any_offset(samples: Samples, best: Climb[Noisy]) -> Climb[Noisy]:
     return shifted if shifted.run(to_beat=needed).likelihood > needed else best
 
 
-def are_copies(A: Array) -> bool:
-    """Whether two of the sources that these white atoms unmix correlate above `_COPIES`."""
+def likeness(A: Array) -> float:
+    """The largest correlation between two of the sources that these white atoms unmix."""
     rows = unit_rows(np.linalg.pinv(A))
-    return bool(np.abs(np.triu(rows @ adjoint(rows), 1)).max() > _COPIES)
+    return float(np.abs(np.triu(rows @ adjoint(rows), 1)).max())
 
 
 def parted(at: Estimate) -> Estimate:
@@ -72,13 +72,13 @@ def parted(at: Estimate) -> Estimate:
     sources with that one noise. The atoms move by under a quarter of the noise's deviation.
     """
     assert at.laws is not None
-    if at.k > len(at.A) or not are_copies(at.A):
+    if at.k > len(at.A) or likeness(at.A) < _COPIES:
         return at
     sizes = np.sqrt(at.laws.power)
     U, values, Vh = np.linalg.svd(at.A * sizes, full_matrices=False)
     # No correlation is above (1 - r^2) / (1 + r^2), for r the least value over the largest.
     for least in values[0] * np.geomspace(0.03, np.sqrt((1 - _COPIES) / (1 + _COPIES)) + 0.01, 12):
-        if not are_copies(A := U * np.maximum(values, least) @ Vh / sizes):
+        if likeness(A := U * np.maximum(values, least) @ Vh / sizes) < _COPIES:
             break
     return replace(at, A=A)
 
