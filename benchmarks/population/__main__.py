@@ -1,4 +1,4 @@
-"""Print minvol's error over the best peer's on random problems. Seeds 0 and 1 were tuned on."""
+"""Print minvol's error over the best peer's on random problems. Seeds 0 to 3 were tuned on."""
 
 import argparse
 import json
@@ -15,7 +15,7 @@ from benchmarks.verdicts.records import trials
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--kind", choices=KINDS, default="independent")
-parser.add_argument("--seed", type=int, default=2)
+parser.add_argument("--seed", type=int, default=6)
 parser.add_argument("--trials", type=int, default=300)
 parser.add_argument("--most-atoms", type=int, default=64)
 parser.add_argument("--options", type=json.loads, default={}, help="minvol's, as JSON")

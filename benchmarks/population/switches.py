@@ -17,22 +17,39 @@ def _no_atoms(*arguments):
     return []
 
 
+def _first(first, *others):
+    return first
+
+
+def _robust_ica(samples, Z, adaptive=False):
+    from minvol.models.starts import by_ica
+
+    return by_ica(samples, Z)
+
+
 SWITCHES = {
     "screens": ("fit.preprocess.loud_junk", _no_atoms),
+    "drift": ("fit.solution.drift_cutoff", _nothing),
     "exact search": ("exact.plans.SEARCH", ()),
     "polish": ("exact.plans.POLISH", ()),
-    "smooth laws": ("models.likelihood._is_decisive", lambda *arguments: True),
+    "false zeros": ("fit.solution._past_false_zeros", _nothing),
+    "rank at the floor": ("fit.solution._above_the_floor", _nothing),
+    "idle atoms": ("fit.solution._without_idle_atoms", _nothing),
+    "smooth laws": ("models.likelihood._DECISIVE", -1e9),
     "sharp laws": ("fit.engine.Likelihood", _smooth_laws),
-    "copies": ("models.likelihood._COPIES_OWE", 0),
-    "annealing": ("models.noisy.search._LOADS", ()),
-    "cumulants": ("models.likelihood.with_cumulants", lambda samples, Z, starts: starts),
-    "loudest samples": ("models.likelihood.on_loudest", _no_atoms),
+    "adaptive start": ("models.likelihood.by_ica", _robust_ica),
     "sums of discrete sources": ("models.likelihood._FAR_BEHIND", float("inf")),
     "peaks": ("models.starts._PEAKED", 0),
-    "lines": ("models.likelihood.on_lines", _nothing),
+    "loudest samples": ("models.likelihood.on_loudest", _no_atoms),
+    "annealing": ("models.noisy.search._LOADS", ()),
     "shear by correlation": ("models.noisy.shear._by_correlation", _no_atoms),
     "shear by shared zeros": ("models.noisy.shear._by_shared_zeros", _no_atoms),
+    "exact likelihood": ("models.likelihood.rejudged", _nothing),
+    "shared loudness": ("models.noisy.split._shared_loudness", lambda Y: 0),
+    "alike sources": ("models.likelihood._ALIKE_OWE", 0),
+    "parting": ("models.noisy.passes.parted", _first),
     "hidden offset": ("models.noisy.passes._with_any_offset", lambda samples, best: best),
+    "bias correction": ("models.noisy.passes._BIAS_SHOWS", float("inf")),
 }
 
 

@@ -14,6 +14,7 @@ from minvol.inference.estimate import Estimate, Noise
 from minvol.inference.mixture import Mixtures
 from minvol.kernels.mixtures import LOG_DENSITY, SCORE
 from minvol.models import laws
+from minvol.models.noisy.enumerated import PARTS, Enumerated
 from minvol.models.noisy.fisher import Fisher
 from minvol.models.noisy.passes import OnePass
 from minvol.models.unmixing import Unmixing, View
@@ -90,6 +91,22 @@ def test_the_likelihood_and_its_gradient_are_those_of_brute_force(field, varianc
         ahead, behind = (enumerated(replace(at, A=at.A + s), Z)[0] for s in (step, -step))
         exact[entry] += unit * (ahead - behind) / 2e-5
     assert np.linalg.norm(gradient - exact) < slack * np.linalg.norm(exact)
+
+
+@both_fields
+def test_the_sum_over_choices_is_brute_force_even_for_close_atoms(field, monkeypatch):
+    monkeypatch.setitem(PARTS, K, 3)
+    at, Z, _ = problem(field, np.array([0.0, 1, 6]), 0.05)
+    at = replace(at, A=at.A @ [[1, 0.95, 0], [0, 0.1, 0], [0, 0, 1]])
+    with open_pool() as pool:
+        found = Enumerated(Z, pool).evaluate(at, None)[1]
+    likelihood, means = enumerated(at, Z)
+    assert found.likelihood == pytest.approx(likelihood, abs=1e-3)
+    np.testing.assert_allclose(found.SS[:K, K], means.mean(axis=1), atol=1e-4)
+    step = 1e-5 * unit_normal(np.random.default_rng(1), (K, K), field)
+    ahead, behind = (enumerated(replace(at, A=at.A + s), Z)[0] for s in (step, -step))
+    slope = np.vdot((found.ES - found.expected)[:, :K], step).real * (1 + (field == "complex"))
+    assert slope == pytest.approx((ahead - behind) / 2, rel=1e-3)
 
 
 @both_fields

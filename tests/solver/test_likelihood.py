@@ -66,6 +66,7 @@ def test_false_optima_are_left_behind(k, n, p, distribution, snr_db, seed, condi
     ("arguments", "most"),
     [
         ({"k": 6, "p": 0.75, "distribution": "uniform", "snr_db": 40}, 0.05),  # nearly Gaussian
+        ({"k": 8, "p": 0.7, "distribution": "chi", "field": "complex", "snr_db": 40}, 0.05),
         ({"k": 3, "p": 1, "distribution": "rademacher", "snr_db": 60}, 0.01),  # sums have zeros
         ({"k": 5, "p": 1, "distribution": "rademacher"}, 0.01),  # even exact ones
         ({"k": 6, "p": 0.7, "distribution": "rademacher"}, 1e-10),  # more than the sources have
@@ -75,6 +76,31 @@ def test_false_optima_are_left_behind(k, n, p, distribution, snr_db, seed, condi
 def test_awkward_laws_are_separated_on_most_seeds(arguments, most):
     sims = [simulate(n=1500, seed=seed, condition_number=4, **arguments) for seed in range(6)]
     assert sum(recovery_error(sim.A, solve(sim.X).A) < most for sim in sims) >= 5
+
+
+@pytest.mark.parametrize("field", FIELDS)
+def test_two_atoms_that_the_noise_blurs_are_not_taken_for_one(field):
+    arguments = {"field": field, "snr_db": 30, "condition_number": 100}
+    sims = [simulate(2, 2500, 0.2, seed=seed, **arguments) for seed in range(6)]
+    assert sum(recovery_error(sim.A, solve(sim.X).A) < 0.05 for sim in sims) >= 5
+
+
+def most_alike(S):
+    return np.abs(np.triu(np.corrcoef(S), 1)).max()
+
+
+def test_sources_are_not_copies_even_where_the_true_unmixing_gives_them():
+    sims = [simulate(6, 2000, snr_db=30, condition_number=1e3, seed=seed) for seed in range(4)]
+    assert min(most_alike(np.linalg.solve(sim.A, sim.X)) for sim in sims) > 0.9
+    assert max(most_alike(solve(sim.X).S) for sim in sims) < 0.9
+
+
+def test_one_source_beside_noise_is_not_split_in_two():
+    for seed in range(6):
+        sim, rng = simulate(3, 1500, seed=seed, condition_number=3), np.random.default_rng(seed)
+        X = sim.A[:, :2] @ sim.S[:2] + 0.03 * rng.standard_normal(sim.X.shape)
+        found = np.abs(np.corrcoef(sim.S[:2], solve(X, rank=3).S)[:2, 2:])
+        assert found.max(axis=1).min() > 0.95
 
 
 def test_silent_samples_speak_for_sparse_discrete_sources():

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.signal import butter, sosfiltfilt
 
 from minvol import recovery_error, simulate
 from tests.solver.checks import FIELDS, normal, residual, solve
@@ -53,6 +54,16 @@ def test_recordings_keep_their_full_rank(name):
     np.testing.assert_allclose(
         (fit.A @ fit.S + fit.b[:, None] - X) / X.std(1)[:, None], 0, atol=1e-7
     )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_heart_in_no_order_is_not_taken_for_close_atoms_under_noise(seed):
+    if not RECORDINGS.is_dir():
+        pytest.skip("the recordings are not beside the checkout")
+    X = np.loadtxt(RECORDINGS / "foetal_ecg_daisy.dat").T[1:]
+    X = sosfiltfilt(butter(4, 1, "highpass", fs=250, output="sos"), X)
+    S = solve(np.random.default_rng(seed).permutation(X, axis=1)).S
+    assert np.abs(np.triu(np.corrcoef(S), 1)).max() < 0.5
 
 
 def test_flat_and_duplicated_channels_are_named_and_keep_their_places():

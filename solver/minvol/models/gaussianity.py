@@ -3,7 +3,7 @@
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.kernels.linalg import log_det, squared
+from minvol.kernels.linalg import squared
 
 _DEVIATIONS = 4.5
 _REAL_NOISE = 0.09  # a slack: an excess kurtosis of 0.45
@@ -46,15 +46,3 @@ def mean_kurtosis(Z: Array) -> tuple[float, float]:
     (k, m), parts, power = Z.shape, 2 if Z.dtype.kind == "c" else 1, squared(Z).sum(axis=0)
     excess = k * np.mean(power**2) / power.mean() ** 2 - (k + 2 / parts)
     return float(parts * excess), float(np.sqrt(8 * (k + 2) / (k * m)))
-
-
-def shared_loudness(Y: Array) -> float:
-    """A lower bound on the mutual information of the rows of Y, in nats, from their moduli's ranks.
-
-    Of all laws with Gaussian margins and given correlations, the Gaussian has the least.
-    """
-    from scipy.special import ndtri
-
-    (k, m), ranks = Y.shape, np.abs(Y).argsort().argsort()
-    scores = ndtri((np.arange(m) + 0.5) / m)[ranks]
-    return float(max(0, -log_det(np.corrcoef(scores)) / 2 - k * k / (2 * m)))

@@ -7,10 +7,10 @@ from minvol.arrays import Array
 from minvol.model import Model
 from minvol.models.base import Fit, white_unmixer
 from minvol.models.climb import RACE_STEPS, SHARPENING, Climb, most_likely
-from minvol.models.gaussianity import mean_kurtosis, shared_loudness
+from minvol.models.gaussianity import mean_kurtosis
 from minvol.models.laws import Laws, laws_of, racing_count
 from minvol.models.noisy.enumerated import PARTS
-from minvol.models.noisy.passes import likeness, finish
+from minvol.models.noisy.passes import finish, likeness
 from minvol.models.noisy.point import SINGLE_RESOLVES, Noisy, climb_from, resumed, with_noise
 from minvol.models.noisy.posterior import Posterior
 from minvol.models.noisy.search import on_loudest, race, search
@@ -31,7 +31,7 @@ _NOISE_EARNS = 0.002
 _NOISE_OWED = 0.005  # where more channels than sources have shown it already
 _DECISIVE = 0.05  # nats a source, over the smooth laws
 # Times the squared correlation of the two most alike. Beside a real source that varies in two
-# directions, a spare atom gains up to 0.03: without this, shuffled EEG loses its eye in 4 fits of 6.
+# directions, a spare atom gains up to 0.03. Without this, shuffled EEG lost its eye 3 times in 6.
 _ALIKE_OWE = 0.05
 
 
@@ -109,15 +109,7 @@ def _race(
     is_few = k in PARTS and not posterior.is_precise
     if noisy.likelihood > to_beat or is_few or (len(distinct) == len(climbs) and not have_met):
         noisy = search(samples, noisy, to_beat)
-    # Close atoms under noise also mimic sources that swell together, as real ones do. Noise that is
-    # truly there gains at least all the dependence among the sources that leave it out.
-    shared = shared_loudness(clean.at.W @ clean.at.view.Z)
-    owed = max(shared, _ALIKE_OWE * k * likeness(noisy.at.estimate.A) ** 2, margin)
-    is_noisy = noisy.likelihood > clean.likelihood + owed + min(margin, 0)
-    if is_few:
-        best = noisy.at.estimate if is_noisy else with_noise(clean.at.W, samples, posterior.probe)
-        if found := rejudged(
-            noisy, best, max(noisy.likelihood, clean.likelihood + shared), guesses, samples
-        ):
-            return found, clean
+    is_noisy = noisy.likelihood > to_beat + _ALIKE_OWE * k * likeness(noisy.at.estimate.A) ** 2
+    if is_few and (found := rejudged(noisy, clean, is_noisy, guesses, samples)):
+        return found, clean
     return noisy if is_noisy else None, clean

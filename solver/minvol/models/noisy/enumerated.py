@@ -15,12 +15,7 @@ from minvol.inference.mixture import Mixtures
 from minvol.kernels.linalg import adjoint, column_dots
 from minvol.models.noisy.posterior import Posterior, Sites
 
-PARTS = {
-    2: 6,
-    3: 4,
-    4: 3,
-    5: 3,
-}  # of each law, for so many sources. Each choice costs time
+PARTS = {2: 6, 3: 4, 4: 3, 5: 3}  # of each law, for so many sources
 # Weights, means and variances. The first is the spike, and fewer parts are the first of these.
 _FIRST_LAW = np.array(
     [[1, 0.5, 0.5, 0.1, 0.2, 0.01], [0, 0.9, -0.9, 0, 0, 0], [0, 0.4, 1.2, 5, 0.1, 30]]
@@ -97,16 +92,17 @@ class Enumerated(Posterior):
 
 
 def _scored(laws: Mixtures, sums: Array, inertia: float) -> Mixtures:
-    """After a step of Fisher scoring on each part by itself."""
+    """After a step of Fisher scoring on each part by itself.
+
+    `sums` is (5, k, c): each part's share of the samples, the slope and information of its mean,
+    and, for its variance, the squared slopes and the information.
+    """
     (weights, means, variances), (held, pull, seen, power, bend) = laws.parts, sums
     held = (held + inertia) * (weights > 0)
     held *= np.clip(held / (weights + 1e-300), 0.5, 2) ** 0.7
     moved = variances + _STRETCH * (power - seen) / (bend + 1e-3 * inertia)
-    moved = np.maximum(
-        np.clip(moved, variances / 2, 2 * variances), _NARROWEST * laws.power[:, None]
-    )
-    parts = np.array(
-        [held / held.sum(axis=1)[:, None], means + _STRETCH * pull / (seen + inertia), moved]
-    )
+    moved = np.clip(moved, variances / 2, 2 * variances).clip(_NARROWEST * laws.power[:, None])
+    means = means + _STRETCH * pull / (seen + inertia)
+    parts = np.array([held / held.sum(axis=1, keepdims=True), means, moved])
     parts[1:, :, 0] = 0
     return Mixtures(parts)

@@ -45,7 +45,7 @@ def finish(samples: Samples, best: Climb[Noisy]) -> Fit:
 def _with_any_offset(samples: Samples, best: Climb[Noisy]) -> Climb[Noisy]:
     """With b learned, if the sources' zeros are clearly not at X = 0 though the mean hides it.
 
-    It changes 1% of the population's answers, and without it the error is 0.4% higher.
+    Without this the population's error is 0.2% higher.
     """
     at, pull = best.at, best.at.moments.ES[:, -1]
     needed = at.chance + _OFFSET_EARNS * at.k
@@ -70,6 +70,7 @@ def parted(at: Estimate) -> Estimate:
 
     Where noise hides a direction, the likelihood may leave it hardly any, and W then fills the
     sources with that one noise. The atoms move by under a quarter of the noise's deviation.
+    Without this, about one in 300 of the population's answers holds copies.
     """
     assert at.laws is not None
     if at.k > len(at.A) or likeness(at.A) < _COPIES:
