@@ -45,10 +45,8 @@ def _slow_share(samples: Samples, length: int) -> float:
     places = np.unique(np.linspace(0, length - 1, _PER_BLOCK * (1 + samples.k // 16), dtype=int))
     Z = samples.white((starts[:, None] + places).ravel()).reshape(-1, len(starts), len(places))
     means = Z.mean(axis=2) - Z.mean(axis=(1, 2))[:, None]
-    chance, lasting = (
-        (1 + np.sqrt(len(Z) / len(starts))) ** 2 / len(places),
-        means[:, 1:] @ adjoint(means[:, :-1]),
-    )
+    chance = (1 + np.sqrt(len(Z) / len(starts))) ** 2 / len(places)
+    lasting = means[:, 1:] @ adjoint(means[:, :-1])
     # What lasts from one block to the next is surely drift. What does not may be a long event.
     both = (means @ adjoint(means) + 1.5 * (lasting + adjoint(lasting))) / 4
     return float(np.linalg.eigvalsh(both / len(starts))[-1] - chance / 2)

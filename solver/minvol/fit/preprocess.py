@@ -62,10 +62,8 @@ class Preprocessed:
         """The solve's answer, with laws and noise that allow for the skipped columns."""
         if answer.model is None or not len(self.skipped):
             return answer
-        share, noise = (
-            len(self.skipped) / self.columns.shape[1],
-            sensor_noise(self.columns, self.skipped),
-        )
+        share = len(self.skipped) / self.columns.shape[1]
+        noise = sensor_noise(self.columns, self.skipped)
         return replace(answer, model=answer.model.more_often_zero(share, noise))
 
     @property

@@ -23,10 +23,8 @@ def factors_of_given(
         return factors
     if fitted.level is not None:
         # Zeros of the filtered or transformed copy are not zeros of X.
-        model, levels = (
-            replace(model, b=model.b + fitted.level, frame=fitted.frame or model.frame),
-            0 * levels,
-        )
+        model = replace(model, b=model.b + fitted.level, frame=fitted.frame or model.frame)
+        levels = 0 * levels
     unscaled = _sources(X, model, zero, levels)
     k, n = unscaled.shape
     S = np.empty((k, n if hold else 0), model.A.dtype)

@@ -99,11 +99,9 @@ def _maximise(
         count = first = second = 0.0
         for i in range(len(x)):
             held = counts[i] * shares[c, i]
-            count, first, second = (
-                count + held,
-                first + held * along[c, i],
-                second + held * x[i] ** 2,
-            )
+            count += held
+            first += held * along[c, i]
+            second += held * x[i] ** 2
         weight, old = law[0, c], law[2, c] + noise + 1e-300
         mean = (first + _INERTIA * law[1, c]) / (count + _INERTIA) if c >= CENTRED else 0.0
         scatter = max(second - 2 * mean * first + count * mean**2, 0.0)

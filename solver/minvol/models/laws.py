@@ -30,10 +30,8 @@ class LearnedLaws:
     laws: Mixtures | None = None
 
     def score(self, Y: Array) -> Scored:
-        laws, blur = (
-            self.laws or Mixtures.guess(probe_of(Y), 0.0),
-            np.full(len(Y), float(self.blur)),
-        )
+        laws = self.laws or Mixtures.guess(probe_of(Y), 0.0)
+        blur = np.full(len(Y), float(self.blur))
         finest, reach = np.sqrt(laws.finest**2 + blur), 2 * np.sqrt(Y.shape[1])
         axis = Axis.covering(finest, reach, Y.dtype.kind == "c")
         steps = EM_STEPS if self.laws else FIRST_EM_STEPS

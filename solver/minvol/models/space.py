@@ -27,10 +27,8 @@ class Space:
     @classmethod
     def of(cls, white: Whitening) -> Self:
         channels, whitener, live = white.channels, white.whitener.copy(), ~white.channels.flat
-        copies, spread = (
-            duplicates(channels) if white.full_rank < live.sum() else [],
-            channels.spread,
-        )
+        copies = duplicates(channels) if white.full_rank < live.sum() else []
+        spread = channels.spread
         for copy, original in copies:
             phase = np.vdot(channels.factor[original], channels.factor[copy])
             whitener[:, original] += whitener[:, copy] * (phase * spread[copy] / spread[original])

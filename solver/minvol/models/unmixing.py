@@ -68,11 +68,9 @@ class Unmixing:
             W = W / np.sqrt(np.abs(np.vecdot(W, W @ view.metric)))[:, None]
         self.view, self.W, self.k, self.samples, self._age = view, W, k, view.samples, age
         self._square = square = np.vstack([W, np.eye(size)[k:]])
-        rows, Y, height = (
-            square.astype(view.Z.dtype),
-            np.empty_like(view.Z),
-            BLOCK_ENTRIES // m + 1,
-        )
+        rows = square.astype(view.Z.dtype)
+        Y = np.empty_like(view.Z)
+        height = BLOCK_ENTRIES // m + 1
         pool.over_columns(lambda at: np.matmul(rows, view.Z[:, at], out=Y[:, at]), Y.shape)
         blocks = [slice(first, min(first + height, k)) for first in range(0, k, height)]
         densities = density if isinstance(density, Sequence) else [density] * len(blocks)

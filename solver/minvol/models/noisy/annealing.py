@@ -36,10 +36,8 @@ def annealed(at: Estimate, Z: Array, load: float, steps: int, context: Context) 
     """
     assert at.noise is not None
     (r, m), noise = Z.shape, at.noise.covariance
-    Z, length = (
-        _shortened(single(Z - at.b[:, None])),
-        np.sqrt(max(r - np.trace(noise).real, 1) / at.k),
-    )
+    Z = _shortened(single(Z - at.b[:, None]))
+    length = np.sqrt(max(r - np.trace(noise).real, 1) / at.k)
     p, v = min(load * r / at.k, load), np.ones(at.k + 1 + round(_SPARE * at.k))
     law = np.array([[1 - p, 0.6 * p, 0.4 * p], [0, 0, 0], [0, 0.25 / p, 2.1 / p]])
     A, M = gaussian(context.rng, (r, len(v)), Z), np.zeros((len(v), m), Z.dtype)

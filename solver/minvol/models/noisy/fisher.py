@@ -55,10 +55,8 @@ class Fisher:
     def solve(self, gradient: Array) -> Array:
         """The inverse information times this vector."""
         slope, rest = self._split(gradient)
-        step, coupling = (
-            self._left @ _without(slope, self._duals, self._at.A) @ self._right,
-            self._coupling,
-        )
+        step = self._left @ _without(slope, self._duals, self._at.A) @ self._right
+        coupling = self._coupling
         paired = step[: len(coupling), : len(coupling)]
         paired[:] = (paired - coupling * adjoint(paired)) / (1 - coupling**2)
         step = _without(adjoint(self._left) @ step @ adjoint(self._right), self._at.A, self._duals)

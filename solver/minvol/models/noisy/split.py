@@ -43,15 +43,13 @@ def rejudged(
         return None
     Z = posterior.Z
     rival = best_exactly([best, *_under_loud_noise(best, atoms, Z, samples)], Z, samples)
-    if not samples.are_alike(rival.at.estimate.A, best.A):  # laws of more parts may do better there
-        rival = most_likely(
-            rival, climb_from(samples, posterior, rival.at.estimate.lawless()).run()
-        )
+    found = rival.at.estimate
+    if not samples.are_alike(found.A, best.A):  # laws of more parts may do better there
+        rival = most_likely(rival, climb_from(samples, posterior, found.lawless()).run())
     # Close atoms also mimic sources that swell together, as those of real recordings do. If the
     # atoms are truly close, they gain at least all the dependence that the clean fit leaves.
-    needed = max(
-        noisy.likelihood, clean.likelihood + _shared_loudness(clean.at.W @ clean.at.view.Z)
-    )
+    shared = _shared_loudness(clean.at.W @ clean.at.view.Z)
+    needed = max(noisy.likelihood, clean.likelihood + shared)
     return rival if rival.likelihood > needed - _PLAINER * k / posterior.samples else None
 
 
