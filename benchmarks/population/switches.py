@@ -46,8 +46,8 @@ SWITCHES = {
     "shear by shared zeros": ("models.noisy.shear._by_shared_zeros", _no_atoms),
     "exact likelihood": ("models.likelihood.rejudged", _nothing),
     "shared loudness": ("models.noisy.split._shared_loudness", lambda Y: 0),
-    "alike sources": ("models.likelihood._ALIKE_OWE", 0),
-    "parting": ("models.noisy.passes.parted", _first),
+    "alike sources": ("models.noisy.copies._OWED", 0),
+    "parting": ("fit.inexact.parted", _first),
     "hidden offset": ("models.noisy.passes._with_any_offset", lambda samples, best: best),
     "bias correction": ("models.noisy.passes._BIAS_SHOWS", float("inf")),
 }

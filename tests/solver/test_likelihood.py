@@ -89,8 +89,10 @@ def most_alike(S):
     return np.abs(np.triu(np.corrcoef(S), 1)).max()
 
 
-def test_sources_are_not_copies_even_where_the_true_unmixing_gives_them():
-    sims = [simulate(6, 2000, snr_db=30, condition_number=1e3, seed=seed) for seed in range(4)]
+@pytest.mark.parametrize("law", ["laplace", "exponential"])
+def test_sources_are_not_copies_even_where_the_true_unmixing_gives_them(law):
+    arguments = {"distribution": law, "snr_db": 30, "condition_number": 1e3}
+    sims = [simulate(6, 2000, seed=seed, **arguments) for seed in range(4)]
     assert min(most_alike(np.linalg.solve(sim.A, sim.X)) for sim in sims) > 0.9
     assert max(most_alike(solve(sim.X).S) for sim in sims) < 0.9
 

@@ -196,3 +196,9 @@ def test_a_flat_channel_and_scant_data_give_finite_answers():
     assert minvol.factorize(np.vstack([X, 0 * X[:1] + 2]), rank=12).diagnostics.verdict == "stable"
     for scant in (X[:, :14], simulate(p=0.02, snr_db=None, seed=1).X):
         assert np.isfinite(solve(scant, 12).A).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_large_offset_in_few_channels_is_not_taken_for_an_atom(seed):
+    sim = simulate(d=3, k=4, p=0.15, seed=seed, snr_db=20)
+    assert_allclose(solve(sim.X + 5, 4).b, 5, atol=0.05)

@@ -57,10 +57,11 @@ def test_recordings_keep_their_full_rank(name):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_heart_in_no_order_is_not_taken_for_close_atoms_under_noise(seed):
+@pytest.mark.parametrize("leads", [range(8), [2, 3, 7]], ids=str)
+def test_a_heart_in_no_order_is_not_taken_for_close_atoms_under_noise(leads, seed):
     if not RECORDINGS.is_dir():
         pytest.skip("the recordings are not beside the checkout")
-    X = np.loadtxt(RECORDINGS / "foetal_ecg_daisy.dat").T[1:]
+    X = np.loadtxt(RECORDINGS / "foetal_ecg_daisy.dat").T[1:][list(leads)]
     X = sosfiltfilt(butter(4, 1, "highpass", fs=250, output="sos"), X)
     S = solve(np.random.default_rng(seed).permutation(X, axis=1)).S
     assert np.abs(np.triu(np.corrcoef(S), 1)).max() < 0.5

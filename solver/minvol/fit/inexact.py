@@ -14,6 +14,7 @@ from minvol.kernels.linalg import adjoint, unit_rows
 from minvol.model import Model
 from minvol.models.base import Fit
 from minvol.models.likelihood import Likelihood
+from minvol.models.noisy.copies import parted
 from minvol.models.nonnegative import Nonnegative
 from minvol.models.samples import Samples
 from minvol.models.spectral import frame_of
@@ -33,7 +34,7 @@ def by_best_model(task: Task, iterate: Iterate) -> Solution:
             choice = choose(samples, options.method, start, init)
     except np.linalg.LinAlgError:
         return task.solution(iterate)
-    model = choice.fit.model
+    model = parted(choice.fit.model, samples)
     if fitted.frame and not model.noise.any() and options.method != "likelihood":
         model = _sharpened(model, replace(samples, X=fitted.waveforms, breaks=fitted.breaks))
     may_be_exact = iterate.exact_rows or (choice.fit.is_decisive and not model.noise.any())

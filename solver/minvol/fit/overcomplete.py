@@ -53,9 +53,12 @@ class Overcomplete:
             # A climb ends once it is quiet, far short of the likelihood that it would reach.
             return (found.best.at.noise_share < QUIET, merit), found, samples, white
 
-        searches = [search(whitenings[0])]
+        # A source that is mostly 0 has a mean below its deviation, so more is surely an offset.
+        is_offset = squared(whitenings[-1].whitener @ whitenings[-1].origin).sum() > k
+        first, *others = whitenings[-1:] if is_offset else whitenings
+        searches = [search(first)]
         if is_far_from_zero(whitenings[-1]) and not searches[0][1].is_on_lines:
-            searches += map(search, whitenings[1:])
+            searches += map(search, others)
         _, (best, _, is_held), samples, white = max(searches, key=lambda each: each[0])
         iterate = replace(Iterate.at(white, np.eye(white.size)), criterion=Criterion.LIKELIHOOD)
         if best.at.noise_share < QUIET and (

@@ -9,8 +9,9 @@ from minvol.models.base import Fit, white_unmixer
 from minvol.models.climb import RACE_STEPS, SHARPENING, Climb, most_likely
 from minvol.models.gaussianity import mean_kurtosis
 from minvol.models.laws import Laws, laws_of, racing_count
+from minvol.models.noisy.copies import owed
 from minvol.models.noisy.enumerated import PARTS
-from minvol.models.noisy.passes import finish, likeness
+from minvol.models.noisy.passes import finish
 from minvol.models.noisy.point import SINGLE_RESOLVES, Noisy, climb_from, resumed, with_noise
 from minvol.models.noisy.posterior import Posterior
 from minvol.models.noisy.search import on_loudest, race, search
@@ -30,9 +31,6 @@ _MOST_ROUNDS = 6
 _NOISE_EARNS = 0.002
 _NOISE_OWED = 0.005  # where more channels than sources have shown it already
 _DECISIVE = 0.05  # nats a source, over the smooth laws
-# Times the squared correlation of the two most alike. Beside a real source that varies in two
-# directions, a spare atom gains up to 0.03. Without this, shuffled EEG lost its eye 3 times in 6.
-_ALIKE_OWE = 0.05
 
 
 @dataclass(frozen=True)
@@ -109,7 +107,7 @@ def _race(
     is_few = k in PARTS and not posterior.is_precise
     if noisy.likelihood > to_beat or is_few or (len(distinct) == len(climbs) and not have_met):
         noisy = search(samples, noisy, to_beat)
-    is_noisy = noisy.likelihood > to_beat + _ALIKE_OWE * k * likeness(noisy.at.estimate.A) ** 2
+    is_noisy = noisy.likelihood > to_beat + owed(noisy.at)
     if is_few and (found := rejudged(noisy, clean, is_noisy, guesses, samples)):
         return found, clean
     return noisy if is_noisy else None, clean

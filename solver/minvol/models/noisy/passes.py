@@ -10,7 +10,7 @@ from minvol.arrays import Array
 from minvol.inference.decoder import Decoder
 from minvol.inference.estimate import Estimate, Moments
 from minvol.kernels.lbfgs import dot
-from minvol.kernels.linalg import adjoint, gaussian, row_norms, unit_rows
+from minvol.kernels.linalg import gaussian, row_norms
 from minvol.models.base import Fit
 from minvol.models.climb import MOST_STEPS, Climb
 from minvol.models.noisy.fisher import Fisher
@@ -21,7 +21,6 @@ from minvol.runtime.threads import BlockPool
 _HELD_ENTRIES, _MOST_HELD = 3 << 19, 60_000  # beyond these, passes in blocks converge at once
 _GROWTH = 8  # a step leaves an eighth of its length or less, which the next pass takes up
 _OFFSET_EARNS = 0.01  # nats a source, beyond chance
-_COPIES = 0.895
 _DECODED = 0.15
 _BIAS_SHOWS = 600  # samples, times k^2: the posterior's bias then exceeds a simulation's error
 
@@ -39,7 +38,7 @@ def finish(samples: Samples, best: Climb[Noisy]) -> Fit:
     for stride in reversed([_GROWTH**power for power in range(passes)]):
         if context.allows("likelihood"):
             at = _step(at, stride, samples, posterior.probe)
-    return fit_of(samples, best.at, parted(at))
+    return fit_of(samples, best.at, at)
 
 
 def _with_any_offset(samples: Samples, best: Climb[Noisy]) -> Climb[Noisy]:
@@ -57,31 +56,6 @@ def _with_any_offset(samples: Samples, best: Climb[Noisy]) -> Climb[Noisy]:
     needed += best.likelihood
     shifted = climb_from(samples, at.posterior, replace(at.estimate, has_offset=True))
     return shifted if shifted.run(to_beat=needed).likelihood > needed else best
-
-
-def likeness(A: Array) -> float:
-    """The largest correlation between two of the sources that these white atoms unmix."""
-    rows = unit_rows(np.linalg.pinv(A))
-    return float(np.abs(np.triu(rows @ adjoint(rows), 1)).max())
-
-
-def parted(at: Estimate) -> Estimate:
-    """With just enough signal in the weakest directions that no two sources are copies.
-
-    Where noise hides a direction, the likelihood may leave it hardly any, and W then fills the
-    sources with that one noise. The atoms move by under a quarter of the noise's deviation.
-    Without this, about one in 300 of the population's answers holds copies.
-    """
-    assert at.laws is not None
-    if at.k > len(at.A) or likeness(at.A) < _COPIES:
-        return at
-    sizes = np.sqrt(at.laws.power)
-    U, values, Vh = np.linalg.svd(at.A * sizes, full_matrices=False)
-    # No correlation is above (1 - r^2) / (1 + r^2), for r the least value over the largest.
-    for least in values[0] * np.geomspace(0.03, np.sqrt((1 - _COPIES) / (1 + _COPIES)) + 0.01, 12):
-        if likeness(A := U * np.maximum(values, least) @ Vh / sizes) < _COPIES:
-            break
-    return replace(at, A=A)
 
 
 def fit_of(samples: Samples, point: Noisy, at: Estimate) -> Fit:

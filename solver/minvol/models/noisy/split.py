@@ -7,7 +7,8 @@ import numpy as np
 from minvol.arrays import Array
 from minvol.inference.estimate import Estimate
 from minvol.kernels.linalg import log_det, unit_rows
-from minvol.models.climb import Climb, most_likely
+from minvol.models.climb import Climb
+from minvol.models.noisy.copies import owed
 from minvol.models.noisy.enumerated import Enumerated
 from minvol.models.noisy.point import Noisy, beneath, climb_from, with_noise
 from minvol.models.noisy.search import doubts, race
@@ -17,6 +18,7 @@ from minvol.models.unmixing import Unmixing
 _LOUD = 0.8  # the share of noise in the weakest direction, at the start
 _APART = 0.4  # in that direction: the two halves of an atom that is split
 _SPLITS = 2
+_UNSEEN = 2.2  # mimics among shuffled recordings gained 2.1 times at most, and most true atoms more
 _FAIR_START = 10  # steps
 _IDLE = 0.05  # nats of negentropy
 _PLAINER = 2  # nats a source, which laws of more parts gain by chance
@@ -45,10 +47,12 @@ def rejudged(
     rival = best_exactly([best, *_under_loud_noise(best, atoms, Z, samples)], Z, samples)
     found = rival.at.estimate
     if not samples.are_alike(found.A, best.A):  # laws of more parts may do better there
-        rival = most_likely(rival, climb_from(samples, posterior, found.lawless()).run())
-    # Close atoms also mimic sources that swell together, as those of real recordings do. If the
-    # atoms are truly close, they gain at least all the dependence that the clean fit leaves.
-    shared = _shared_loudness(clean.at.W @ clean.at.view.Z)
+        richer = climb_from(samples, posterior, found.lawless()).run()
+        if richer.likelihood > max(rival.likelihood, clean.likelihood + owed(richer.at)):
+            rival = richer
+    # Close atoms also mimic sources that swell together, as real ones do. If the atoms are truly
+    # close, they gain all the dependence that the clean fit leaves, and ranks show only a part.
+    shared = _UNSEEN * _shared_loudness(clean.at.W @ clean.at.view.Z)
     needed = max(noisy.likelihood, clean.likelihood + shared)
     return rival if rival.likelihood > needed - _PLAINER * k / posterior.samples else None
 
