@@ -48,6 +48,8 @@ SWITCHES = {
     "shared loudness": ("models.noisy.split._shared_loudness", lambda Y: 0),
     "alike sources": ("models.noisy.copies._OWED", 0),
     "parting": ("fit.inexact.parted", _first),
+    "lines": ("models.noisy.wide.FEW_DIRECTIONS", 0),
+    "holding to lines": ("models.noisy.wide._held", _nothing),
     "hidden offset": ("models.noisy.passes._with_any_offset", lambda samples, best: best),
     "bias correction": ("models.noisy.passes._BIAS_SHOWS", float("inf")),
 }

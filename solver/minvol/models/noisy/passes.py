@@ -44,7 +44,7 @@ def finish(samples: Samples, best: Climb[Noisy]) -> Fit:
 def _with_any_offset(samples: Samples, best: Climb[Noisy]) -> Climb[Noisy]:
     """With b learned, if the sources' zeros are clearly not at X = 0 though the mean hides it.
 
-    Without this the population's error is 0.2% higher.
+    Without this the population's error is 0.1% higher.
     """
     at, pull = best.at, best.at.moments.ES[:, -1]
     needed = at.chance + _OFFSET_EARNS * at.k

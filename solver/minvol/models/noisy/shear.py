@@ -42,7 +42,7 @@ def unsheared(
 def _by_correlation(point: Noisy) -> list[Array]:
     """Of the two sources that are most correlated, either atom may be the one that leans.
 
-    Without this the population's error is 0.1% higher.
+    Without this the population's error is 0.5% higher.
     """
     SS, means = point.moments.SS[:-1, :-1], point.moments.SS[:-1, -1]
     SS = SS - np.outer(means, means.conj())
@@ -58,7 +58,7 @@ def _by_correlation(point: Noisy) -> list[Array]:
 def _by_shared_zeros(point: Noisy, samples: Samples) -> list[Array]:
     """The sum and difference of two sources are uncorrelated, but zero at the same samples.
 
-    Without this the population's error is 1% higher.
+    Without this the population's error is 0.7% higher.
     """
     at = point.estimate
     if not 2 < at.k <= len(at.A):
