@@ -26,7 +26,7 @@ class Encoder:
     """For atoms (d, k), their `Model.density` and `gains`, and each channel's noise."""
 
     def __init__(self, A: Array, density: Array, noise: Array, gains: Array | None = None) -> None:
-        laws = Mixtures(np.array(np.hsplit(density, 3)))
+        laws = Mixtures.of(density)
         self._sizes = np.sqrt(laws.power)
         A = A * self._sizes
         peaks = np.abs(A).max(axis=1) + 1e-300  # squares of the user's units may not fit float64

@@ -39,6 +39,11 @@ class Mixtures:
         object.__setattr__(self, "parts", np.ascontiguousarray(self.parts))
 
     @classmethod
+    def of(cls, density: Array) -> Self:
+        """From a `Model.density`."""
+        return cls(np.array(np.hsplit(density, 3)))
+
+    @classmethod
     def guess(cls, R: Array, spike: float) -> Self:
         """A broad start for sources like the rows of R, with this weight on the spike."""
         moduli = np.sort(np.abs(R), axis=1).astype(float)

@@ -7,7 +7,7 @@ residual if the guess was right, which fewer atoms than directions cannot do by 
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.kernels.linalg import adjoint, squared, unit_rows
+from minvol.kernels.linalg import adjoint, column_norms, squared, unit_rows
 
 _REWEIGHTINGS = np.geomspace(0.1, 1e-4, 14)  # the smoothing, relative to a sample's largest code
 _ZERO = 10  # times the tolerance
@@ -27,7 +27,7 @@ def exact_codes(A: Array, Z: Array, guess: Array, tolerance: float) -> Array:
     """
     (r, k), left = A.shape, np.arange(Z.shape[1])
     S, outer = np.zeros(guess.shape, A.dtype), np.einsum("ak,bk->kab", A, A.conj()).reshape(k, -1)
-    levels = tolerance * np.sqrt(squared(Z).sum(axis=0))
+    levels = tolerance * column_norms(Z)
     # Between close atoms the posterior can mistake which one a sample lies on.
     alone = _on_largest(A, Z, unit_rows(adjoint(A)) @ Z, 1)
     guess = np.where(squared(Z - A @ alone).sum(axis=0) <= levels**2, alone, guess)

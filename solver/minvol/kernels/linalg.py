@@ -23,6 +23,10 @@ def row_norms(M: Array) -> Array:
     return np.asarray(np.sqrt(np.vecdot(M, M).real))
 
 
+def column_norms(M: Array) -> Array:
+    return np.asarray(np.sqrt(np.einsum("ij,ij->j", M.conj(), M).real))
+
+
 def squared_norms(stack: Array) -> Array:
     """The sum of |entry|^2 of each matrix."""
     flat = stack.reshape(len(stack), -1)
@@ -36,6 +40,10 @@ def column_dots(first: Array, second: Array) -> Array:
 
 def unit_rows(M: Array) -> Array:
     return np.asarray(M / row_norms(M)[:, None])
+
+
+def unit_columns(M: Array) -> Array:
+    return unit_rows(M.T).T
 
 
 def middle(values: Array) -> float:

@@ -14,7 +14,7 @@ from typing import Self
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.kernels.linalg import single
+from minvol.kernels.linalg import inverse, inverse_cholesky, single
 from minvol.models.starts import successive_projection
 from minvol.models.unmixing import BLOCK_ENTRIES, Scored, Unmixing
 
@@ -106,9 +106,9 @@ class Points:
         clarity = sizes / least  # under loud noise, the clearest quarter has to do
         kept = clarity > np.clip(0.99 * np.sort(clarity)[-min(n, max(n // 4, 10 * k))], 0.1, 1)
         Y = Y[:, kept] / sizes[kept]
-        gains = np.linalg.inv(root := np.linalg.cholesky(Y @ Y.T / Y.shape[1]))
+        gains = inverse_cholesky(Y @ Y.T / Y.shape[1])
         Z = (gains @ Y).astype(np.float32)
-        return cls(Z, scales * U @ root, gains, noise[kept] / sizes[kept], is_known)
+        return cls(Z, scales * U @ inverse(gains), gains, noise[kept] / sizes[kept], is_known)
 
     def corners(self) -> Array:
         """The purest of the clearer points."""

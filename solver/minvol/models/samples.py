@@ -10,6 +10,7 @@ import numpy as np
 from minvol.arrays import Array
 from minvol.kernels.linalg import (
     adjoint,
+    column_norms,
     gaussian,
     log_det,
     log_product,
@@ -53,7 +54,7 @@ class Samples:
         """Whether neighbouring samples are clearly alike, in their direction or in their length."""
         Z = self.white(in_stretches(self.n, self.X.shape[0], 0, 16)[:8192])[: self.k]
         Z -= Z.mean(axis=1, keepdims=True)
-        lengths, m = np.sqrt(squared(Z).sum(axis=0)) + 1e-20, Z.shape[1]
+        lengths, m = column_norms(Z) + 1e-20, Z.shape[1]
         shuffle = np.random.default_rng(0).permutation(m)  # or equal lengths would rank in order
         U, ranks = Z / lengths, np.argsort(shuffle[np.argsort(lengths[shuffle])]) / m - 0.5
         U -= U.mean(axis=1, keepdims=True)

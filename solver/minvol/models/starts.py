@@ -7,6 +7,7 @@ import numpy as np
 from minvol.arrays import Array
 from minvol.kernels.linalg import (
     adjoint,
+    column_norms,
     inverse_cholesky,
     middle,
     nearest_orthonormal,
@@ -82,7 +83,7 @@ def by_ica(samples: Samples, Z: Array, adaptive: bool = False) -> Array:
     white, whitener = single(Z - Z.mean(axis=1, keepdims=True)), np.eye(k)
     for _ in range(_CLIPPING_PASSES):
         if not adaptive:  # clipping would bend discrete sources
-            lengths = np.sqrt(squared(white).sum(axis=0)) + 1e-30
+            lengths = column_norms(white) + 1e-30
             white *= np.minimum(1, _LONGEST * max(middle(lengths), lengths.mean() / 2) / lengths)
         root = inverse_cholesky(white @ adjoint(white) / m + 1e-6 * np.eye(k))
         white, whitener = single(root) @ white, root @ whitener

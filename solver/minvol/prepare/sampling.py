@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.kernels.linalg import adjoint, middle, squared
+from minvol.kernels.linalg import adjoint, column_norms, middle, squared
 from minvol.prepare.columns import Columns
 from minvol.prepare.subsample import Subsample
 from minvol.prepare.whitening import Whitening
@@ -143,7 +143,7 @@ def clip_and_whiten(data: Subsample, context: Context, longest: float) -> Subsam
     """
     first = None
     for _ in range(_CLIPPING_PASSES):
-        lengths = _lengths(data.Z)
+        lengths = column_norms(data.Z)
         shrink = np.minimum(1, longest * middle(lengths) / lengths)
         clipped, condition = _rescaled(data, shrink, context)
         first = first or clipped
@@ -153,10 +153,6 @@ def clip_and_whiten(data: Subsample, context: Context, longest: float) -> Subsam
             return clipped
         data = clipped
     return first
-
-
-def _lengths(Z: Array) -> Array:
-    return np.asarray(np.sqrt(np.einsum("ij,ij->j", Z.conj(), Z).real))
 
 
 def _rescaled(data: Subsample, shrink: Array, context: Context) -> tuple[Subsample | None, float]:

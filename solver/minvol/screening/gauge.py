@@ -3,7 +3,7 @@
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.kernels.linalg import adjoint, inverse_cholesky
+from minvol.kernels.linalg import adjoint, column_norms, inverse_cholesky
 from minvol.kernels.screening import scale_and_rank
 from minvol.prepare.channels import flat_below
 from minvol.prepare.columns import Columns
@@ -84,7 +84,7 @@ def _whitener(samples: Array) -> Array:
 
 
 def lengths(Y: Array) -> Array:
-    return np.asarray(np.sqrt(np.einsum("ij,ij->j", Y.conj(), Y).real) + 1e-300)
+    return column_norms(Y) + 1e-300
 
 
 def _usual(sizes: Array) -> float:

@@ -15,7 +15,16 @@ from minvol.inference.axis import Axis
 from minvol.inference.cavity import Cavity
 from minvol.inference.estimate import Estimate
 from minvol.inference.mixture import Mixtures
-from minvol.kernels.linalg import adjoint, gaussian, inverse, single, squared, unit_rows
+from minvol.kernels.linalg import (
+    adjoint,
+    column_norms,
+    gaussian,
+    inverse,
+    single,
+    squared,
+    unit_columns,
+    unit_rows,
+)
 from minvol.runtime.context import Context
 
 # With these, each atom of 20 wide problems, from 16 x 24 to 32 x 64, was found at the first try.
@@ -41,12 +50,12 @@ def annealed(at: Estimate, Z: Array, load: float, steps: int, context: Context) 
     p, v = min(load * r / at.k, load), np.ones(at.k + 1 + round(_SPARE * at.k))
     law = np.array([[1 - p, 0.6 * p, 0.4 * p], [0, 0, 0], [0, 0.25 / p, 2.1 / p]])
     A, M = gaussian(context.rng, (r, len(v)), Z), np.zeros((len(v), m), Z.dtype)
-    reach = 4 * np.sqrt(squared(Z).sum(axis=0).max()) / length
+    reach = 4 * column_norms(Z).max() / length
     for step, heat in enumerate(np.geomspace(_HOT, _COOL, steps)):
         context.pulse()
         if context.halted:
             break
-        A, laws = length * unit_rows(A.T).T, Mixtures(np.repeat(law[:, None], len(v), axis=1))
+        A, laws = length * unit_columns(A), Mixtures(np.repeat(law[:, None], len(v), axis=1))
         cavity = Cavity.of(A, (1 - heat) * noise + heat * np.eye(r), v)
         R, tau = M + single(cavity.filters) @ (Z - single(A) @ M), cavity.tau
         axis = Axis.covering(2 * np.sqrt(tau), reach, Z.dtype.kind == "c")
@@ -64,12 +73,12 @@ def annealed(at: Estimate, Z: Array, load: float, steps: int, context: Context) 
             going = int(np.ceil(extra / max(1, _THINNING[1] * steps - step) - 0.5))
             used = np.sort(np.argsort(use)[going:])
             A, M, v = A[:, used], M[used], v[used]
-    return replace(at, A=length * unit_rows(A.T[: at.k]).T, laws=None)
+    return replace(at, A=length * unit_columns(A[:, : at.k]), laws=None)
 
 
 def _shortened(Z: Array) -> Array:
     """The samples with the long ones shortened, at the same power: the law has no heavy tail."""
-    lengths = np.sqrt(squared(Z).sum(axis=0)) + 1e-30
+    lengths = column_norms(Z) + 1e-30
     usual = np.quantile(lengths[lengths > 1e-6 * lengths.max()], 0.75)
     Z = Z * np.minimum(1, _LONGEST * usual / lengths)
     return np.asarray(Z * np.sqrt(np.sum(lengths**2) / squared(Z).sum()))

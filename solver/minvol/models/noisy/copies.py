@@ -32,7 +32,7 @@ def parted(model: Model, samples: Samples) -> Model:
     if model.density is None or not model.noise.any():
         return model
     space, Z = samples.space, samples.draw(racing_count(0))
-    sizes = np.sqrt(Mixtures(np.array(np.hsplit(model.density, 3))).power)
+    sizes = np.sqrt(Mixtures.of(model.density).power)
     if _likeness(white := space.whitener @ (model.A * sizes), Z) < _COPIES:
         return model
     U, values, Vh = np.linalg.svd(white, full_matrices=False)

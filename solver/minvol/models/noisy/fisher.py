@@ -12,7 +12,15 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.inference.estimate import Estimate, Moments
-from minvol.kernels.linalg import adjoint, column_dots, gaussian, inverse, inverse_cholesky, squared
+from minvol.kernels.linalg import (
+    adjoint,
+    column_dots,
+    column_norms,
+    gaussian,
+    inverse,
+    inverse_cholesky,
+    squared,
+)
 
 _MOST_COUPLING = 0.9  # it is 1 for two Gaussian sources, whose rotation costs nothing
 _NOISE_PRIOR = 0.25  # the precision of a channel's log variance about the mean of all channels'
@@ -74,7 +82,7 @@ class Fisher:
     def bounded(self, step: Array) -> Array:
         """The step, shortened to where the information can be believed."""
         atoms, logs = self._split(step)
-        atoms = atoms / max(1, np.sqrt(squared(atoms).sum(axis=0).max()) / _LONGEST_STEP)
+        atoms = atoms / max(1, column_norms(atoms).max() / _LONGEST_STEP)
         return np.append(atoms, np.clip(logs, -_LONGEST_NOISE_STEP, _LONGEST_NOISE_STEP))
 
     def moved(self, step: Array) -> Estimate:

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.kernels.linalg import adjoint, squared, unit_rows
+from minvol.kernels.linalg import adjoint, squared, unit_columns, unit_rows
 from minvol.runtime.context import Context
 
 FEW_DIRECTIONS = 6  # in more, few samples hold one source alone, and annealing finds every atom
@@ -63,7 +63,7 @@ class Lines:
     @classmethod
     def near(cls, A: Array, seen: Directions) -> "Lines":
         k = A.shape[1]
-        return cls(unit_rows(A.T).T, np.full(k, _FIRST_WIDTH), np.full(k, 0.5 / k)).fitted(seen)
+        return cls(unit_columns(A), np.full(k, _FIRST_WIDTH), np.full(k, 0.5 / k)).fitted(seen)
 
     def fitted(self, seen: Directions, steps: int = 20) -> "Lines":
         """After so many steps of EM."""
@@ -90,7 +90,7 @@ class Lines:
 
     def agree_with(self, A: Array, seen: Directions) -> bool:
         """Whether the atoms A, (r, k), lie on these lines to within chance."""
-        atoms = unit_rows(A.T).T
+        atoms = unit_columns(A)
         nearest = np.abs(adjoint(self.atoms) @ atoms).argmax(axis=1)
         loss = self.likelihood(seen) - replace(self, atoms=atoms[:, nearest]).likelihood(seen)
         return bool(loss < _AGREES * (A.size - A.shape[1]))

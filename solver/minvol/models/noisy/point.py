@@ -71,7 +71,7 @@ def resumed(samples: Samples, start: Model) -> Climb[Noisy]:
     """A climb from a model with noise, its laws included."""
     space, noise = samples.space, first_noise(samples)
     assert start.density is not None
-    laws = Mixtures(np.array(np.hsplit(start.density, 3)))
+    laws = Mixtures.of(start.density)
     sizes = np.sqrt(laws.power)
     at = Estimate(
         A=space.whitener @ (start.A * sizes),

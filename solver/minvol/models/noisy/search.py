@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from minvol.inference.estimate import Estimate
-from minvol.kernels.linalg import squared, unit_rows
+from minvol.kernels.linalg import squared, unit_columns, unit_rows
 from minvol.models.climb import Climb, most_likely
 from minvol.models.noisy.annealing import annealed
 from minvol.models.noisy.point import Noisy, climb_from, with_noise
@@ -65,7 +65,7 @@ def on_loudest(samples: Samples, posterior: Posterior) -> list[Estimate]:
     Z, k = posterior.Z, samples.k
     if squared(Z[:k]).sum(axis=0).max() < _DOMINANT * posterior.samples:
         return []
-    A = unit_rows(Z[:, successive_projection(Z[:k])].T.astype(np.result_type(Z, float))).T
+    A = unit_columns(Z[:, successive_projection(Z[:k])].astype(np.result_type(Z, float)))
     return [replace(with_noise(unit_rows(np.linalg.inv(A[:k])), samples, posterior.probe), A=A)]
 
 

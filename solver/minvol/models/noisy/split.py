@@ -6,7 +6,7 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.inference.estimate import Estimate
-from minvol.kernels.linalg import log_det, unit_rows
+from minvol.kernels.linalg import log_det, unit_columns, unit_rows
 from minvol.models.climb import Climb
 from minvol.models.noisy.copies import owed
 from minvol.models.noisy.enumerated import Enumerated
@@ -78,7 +78,7 @@ def _under_loud_noise(
     weak = np.pad(np.linalg.eigh(noise.covariance[:k, :k])[1][:, -1], (0, len(Z) - k))
     idle = np.argmax(np.abs(unit_rows(at.A.T) @ weak.conj()))
     links = np.corrcoef(np.abs(np.linalg.pinv(at.A) @ (Z - at.b[:, None])))[idle]
-    atoms = [beneath(noise, unit_rows(A.T).T) for A in guesses]
+    atoms = [beneath(noise, unit_columns(A)) for A in guesses]
     for j in [j for j in np.argsort(-links) if j != idle][:_SPLITS]:
         atoms.append(A := at.A - np.outer(weak, weak.conj() @ at.A))
         A[:, [idle, j]] = (A[:, [j]] + np.outer(weak, [_APART, -_APART])) / 2**0.5
