@@ -25,13 +25,9 @@ def has_no_exact_row(problem: Problem, iterate: Iterate, context: Context) -> bo
     return not iterate.exact_rows
 
 
-def is_mostly_inexact(problem: Problem, iterate: Iterate, context: Context) -> bool:
-    """A trigger channel or a bridge gives a noisy recording a few exact rows."""
-    return 2 * iterate.exact_rows < iterate.whitening.k
-
-
 def is_mostly_exact(problem: Problem, iterate: Iterate, context: Context) -> bool:
-    return not is_mostly_inexact(problem, iterate, context)
+    """A trigger channel or a bridge gives a noisy recording a few exact rows."""
+    return 2 * iterate.exact_rows >= iterate.whitening.k
 
 
 def has_discrete_rows(problem: Problem, iterate: Iterate, context: Context) -> bool:
@@ -40,12 +36,6 @@ def has_discrete_rows(problem: Problem, iterate: Iterate, context: Context) -> b
         return False
     W = unit_rows(test.subsample.inward(iterate.W))[iterate.exact]
     return bool(is_discrete(test.subsample, W, test.floors(W)).sum() > 1)
-
-
-def has_long_samples(problem: Problem, iterate: Iterate, context: Context) -> bool:
-    """Whether a rare or heavy-tailed source has samples that the subsample cut to a tenth."""
-    data = problem.subsample(iterate.whitening, context)
-    return data is None or bool(data.shrink.min() < 0.1 * np.median(data.shrink))
 
 
 def may_have_zeros(problem: Problem, iterate: Iterate, context: Context) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from minvol.arrays import Array
-from minvol.exact.conditions import is_mostly_inexact
+from minvol.exact.conditions import is_mostly_exact
 from minvol.exact.driver import Plan, Stage, run
 from minvol.exact.iterate import Iterate
 from minvol.exact.ladmm_step import LadmmState
@@ -104,7 +104,7 @@ class Ladmm:
         negligible = accuracy if found.is_exact else _SETTLED
         reachable = data.objective(W, data.l1(W, context.pool)) + negligible * len(W)
         is_scarce = iterate.whitening.n < SCARCE * len(W)
-        if is_scarce and not (found.is_exact or is_mostly_inexact(problem, found, context)):
+        if is_scarce and not found.is_exact and is_mostly_exact(problem, found, context):
             reachable = -np.inf  # the other rows may have too few zeros for the test, yet be sharp
         return (replace(iterate, W=found.W), reachable) if reachable < point.objective else None
 

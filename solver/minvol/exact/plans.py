@@ -1,11 +1,9 @@
 """The order in which a solve tries things, cheapest first. It ends once every row is exact."""
 
 from minvol.exact.conditions import (
-    has_long_samples,
     has_more_samples,
     has_no_exact_row,
     is_mostly_exact,
-    is_mostly_inexact,
     is_worth_a_search,
     may_have_zeros,
 )
@@ -34,9 +32,6 @@ FIRST_LOOK: Plan = (
     ChooseOffset(),
 )
 
-# The l1 norm is convex in the leak of a loud sample, and a likelihood is not.
-SETTLE: Plan = (When(has_long_samples, (Descend(widths=(0.3, 0.03)),)),)
-
 SEARCH: Plan = (
     When(is_worth_a_search, (
         When(has_more_samples, (_DESCEND_ON_ALL, _SNAP_WIDE, SmallOffset(_SNAP_WIDE))),
@@ -47,7 +42,6 @@ SEARCH: Plan = (
             Ladmm(polish=Snap(threshold=1e-3)),
         )),
     )),
-    When(is_mostly_inexact, SETTLE),
 )  # fmt: skip
 
 POLISH: Plan = (Snap(threshold=1e-3), Snap(threshold=0.05))

@@ -68,7 +68,7 @@ def solve_for(
         return found
 
     # A recording that is exact shows it at once. Other data may yield to a long search.
-    iterate = task.run(plans.SETTLE if is_recording else plans.SEARCH, iterate)
+    iterate = iterate if is_recording else task.run(plans.SEARCH, iterate)
     if found := _past_false_zeros(task, iterate):
         return found
     if iterate.is_exact or context.halted:
@@ -146,6 +146,6 @@ def _at_rank(task: Task, k: int, init: Array | None = None) -> Solution:
     options = task.problem.options.model_copy(update={"rank": k, "init": init})
     whitenings = whitenings_to_try(task.problem.channels, options)
     fewer = replace(task, problem=replace(task.problem, options=options, whitenings=whitenings))
-    found = by_best_model(fewer, fewer.run(plans.SETTLE, _first_look(fewer)))
+    found = by_best_model(fewer, _first_look(fewer))
     notes = (rank.noise_note(task.problem.whitenings[-1].k, k), *found.answer.notes)
     return replace(found, answer=replace(found.answer, notes=notes))
