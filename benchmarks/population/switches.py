@@ -41,6 +41,7 @@ SWITCHES = {
     "sums of discrete sources": ("models.likelihood._FAR_BEHIND", float("inf")),
     "peaks": ("models.starts._PEAKED", 0),
     "loudest samples": ("models.likelihood.on_loudest", _no_atoms),
+    "rare sources": ("models.rare._MOST", 1e3),
     "annealing": ("models.noisy.search._LOADS", ()),
     "shear by correlation": ("models.noisy.shear._by_correlation", _no_atoms),
     "shear by shared zeros": ("models.noisy.shear._by_shared_zeros", _no_atoms),

@@ -126,12 +126,15 @@ def test_sources_that_are_flatter_than_a_gaussian_are_separated():
     assert recovery_error(uniform.A, solve(uniform.X).A) < 0.05
 
 
-def test_a_rare_source_keeps_its_atom():
-    sim = simulate(4, 30_000, condition_number=2)
-    sim.S[0] = 0
-    sim.S[0, :20] = 100
-    X = sim.A @ sim.S + 1e-3 * np.random.default_rng(0).standard_normal(sim.X.shape)
-    assert recovery_error(sim.A, solve(X).A) < 0.01
+@pytest.mark.parametrize(("field", "noise"), [("real", 1e-3), ("real", 0.03), ("complex", 0.01)])
+def test_a_rare_source_keeps_its_atom(field, noise):
+    for seed in range(4):
+        sim = simulate(4, 30_000, field=field, seed=seed, condition_number=2)
+        rng, sim.S[0] = np.random.default_rng(seed), 0
+        sim.S[0, rng.choice(30_000, 20, replace=False)] = 100 * normal(rng, (20,), field)
+        X = sim.A @ sim.S + noise * normal(rng, sim.X.shape, field)
+        oracle_error = recovery_error(sim.A, X @ np.linalg.pinv(sim.S))
+        assert recovery_error(sim.A, solve(X).A) < 4 * oracle_error
 
 
 @pytest.mark.parametrize("seed", [0, 2])

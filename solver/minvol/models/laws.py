@@ -12,6 +12,7 @@ from minvol.kernels.linalg import adjoint, squared
 from minvol.model import Model
 from minvol.models.base import Fit, fit_of, unmixing, white_unmixer
 from minvol.models.climb import MOST_STEPS, Climb, most_likely
+from minvol.models.rare import upright
 from minvol.models.samples import HELD_ENTRIES, Samples, probe_of
 from minvol.models.starts import by_ica
 from minvol.models.unmixing import Scored, Unmixing, View
@@ -85,8 +86,13 @@ class Laws:
         at, held = best.at, min(samples.n, HELD_ENTRIES // (samples.k + 4))
         if held > at.samples and samples.context.allows("likelihood"):
             best = self.climb(samples, samples.draw(held, at.view.Z.real.itemsize == 8), at.W)
-        weights, means, variances = laws_of(best.run(steps).at).parts
-        return fit_of(samples, best.at, np.hstack([weights, means, variances + self.blur]))
+        at, blur = best.run(steps).at, np.full(samples.k, float(self.blur))
+        Y = at.W.astype(at.view.Z.dtype) @ at.view.Z
+        if not samples.context.halted and (T := upright(Y, laws_of(at), blur)) is not None:
+            # It may be less likely: without noise in the model, a lean can cancel some.
+            at = unmixing(samples, at.view, T @ at.W, at.densities).run(steps).at
+        weights, means, variances = laws_of(at).parts
+        return fit_of(samples, at, np.hstack([weights, means, variances + self.blur]))
 
 
 def laws_of(at: Unmixing) -> Mixtures:

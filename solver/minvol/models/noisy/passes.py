@@ -15,6 +15,7 @@ from minvol.models.base import Fit
 from minvol.models.climb import MOST_STEPS, Climb
 from minvol.models.noisy.fisher import Fisher
 from minvol.models.noisy.point import Noisy, climb_from, record
+from minvol.models.noisy.shear import stood_up
 from minvol.models.samples import Samples
 from minvol.runtime.threads import BlockPool
 
@@ -32,7 +33,7 @@ def finish(samples: Samples, best: Climb[Noisy]) -> Fit:
     if held > posterior.samples and context.allows("likelihood"):
         posterior = type(posterior)(samples.draw(held, posterior.is_precise), context.pool)
         best = climb_from(samples, posterior, best.at.estimate)
-    best = _with_any_offset(samples, best.run(MOST_STEPS))
+    best = _with_any_offset(samples, stood_up(samples, best.run(MOST_STEPS)))
     at, ratio = best.at.estimate, samples.n / posterior.samples
     passes = max(1, round(np.log(ratio) / np.log(_GROWTH))) if ratio > 1 else 0
     for stride in reversed([_GROWTH**power for power in range(passes)]):

@@ -10,10 +10,11 @@ import numpy as np
 
 from minvol.arrays import Array
 from minvol.inference.estimate import Estimate
-from minvol.kernels.linalg import squared
-from minvol.models.climb import Climb, most_likely
+from minvol.kernels.linalg import inverse, squared
+from minvol.models.climb import MOST_STEPS, Climb, most_likely
 from minvol.models.noisy.lines import Directions, Lines
-from minvol.models.noisy.point import Noisy
+from minvol.models.noisy.point import Noisy, climb_from
+from minvol.models.rare import upright
 from minvol.models.samples import Samples
 
 _CORRELATED = 7  # standard errors
@@ -37,6 +38,18 @@ def unsheared(
             break
         best = freed
     return best
+
+
+def stood_up(samples: Samples, best: Climb[Noisy]) -> Climb[Noisy]:
+    """With the atoms of rare sources upright, if that is more likely."""
+    point, at = best.at, best.at.estimate
+    if at.k > len(at.A) or samples.context.halted:
+        return best
+    Y, noise = _unmixed(at, point.posterior.Z)
+    if (T := upright(Y, point.laws, noise)) is None:
+        return best
+    rival = climb_from(samples, point.posterior, replace(at, A=at.A @ inverse(T)))
+    return most_likely(best, rival.run(MOST_STEPS, best.likelihood))
 
 
 def _by_correlation(point: Noisy) -> list[Array]:
@@ -63,9 +76,10 @@ def _by_shared_zeros(point: Noisy, samples: Samples) -> list[Array]:
     at = point.estimate
     if not 2 < at.k <= len(at.A):
         return []
-    Y, noise = _unmixed(point, at.A)
+    Y, noise = _unmixed(at, point.posterior.probe)
     near = _NEAR_ZERO**2 * squared(Y).mean(axis=1, keepdims=True)
-    is_near = (squared(Y) < near) & (noise < near)  # wider noise is shared, and would link them
+    # Wider noise is shared, and would link them.
+    is_near = (squared(Y) < near) & (noise[:, None] < near)
     marks = is_near - is_near.mean(axis=1, keepdims=True)
     sizes = np.sqrt(np.vecdot(marks, marks)) + 1e-100
     links = np.triu(marks @ marks.T / np.outer(sizes, sizes), 1)
@@ -78,8 +92,8 @@ def _by_shared_zeros(point: Noisy, samples: Samples) -> list[Array]:
     return [A]
 
 
-def _unmixed(point: Noisy, A: Array) -> tuple[Array, Array]:
-    """Some samples' sources under these atoms, (k, m), and the variance of their noise, (k, 1)."""
-    at, W = point.estimate, np.linalg.pinv(A)
+def _unmixed(at: Estimate, Z: Array) -> tuple[Array, Array]:
+    """The sources of these samples, and the variance of each one's noise."""
+    W = np.linalg.pinv(at.A)
     noise = np.vecdot(W, W @ at.noise.covariance).real if at.noise else np.zeros(at.k)
-    return W @ (point.posterior.probe[: len(A)] - at.b[:, None]), noise[:, None]
+    return W @ (Z[: len(at.A)] - at.b[:, None]), noise
