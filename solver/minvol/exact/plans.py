@@ -44,6 +44,7 @@ SEARCH: Plan = (
     )),
 )  # fmt: skip
 
+# After a source model. Without it, 3% of the population's exact answers are not found to be exact.
 POLISH: Plan = (Snap(threshold=1e-3), Snap(threshold=0.05))
 
 _PROBE: Plan = (

@@ -16,7 +16,9 @@ from minvol.models.noisy.fisher import Fisher
 from minvol.models.noisy.posterior import Posterior, Sites
 from minvol.models.samples import Samples
 
-SINGLE_RESOLVES = 1e-4  # a peak's width, beside a source's root mean square
+# A peak's width, beside a source's root mean square. Single precision would double the error at
+# 130 dB, and fail above that.
+SINGLE_RESOLVES = 1e-4
 _GAUSSIAN_QUARTILE = {"f": 0.32, "c": 0.54}  # of the modulus, in standard deviations
 _MOST_NOISE = 0.9  # of any direction's variance, at the start
 

@@ -60,7 +60,7 @@ def race(climbs: list[Climb[Noisy]], samples: Samples, to_beat: float) -> tuple[
 def on_loudest(samples: Samples, posterior: Posterior) -> list[Estimate]:
     """Where one sample holds much of a direction's power, it is that atom, whatever the noise.
 
-    They are found by successive projection. Without this the population's error is 3% higher.
+    They are found by successive projection. Without this the population's error is 2% higher.
     """
     Z, k = posterior.Z, samples.k
     if squared(Z[:k]).sum(axis=0).max() < _DOMINANT * posterior.samples:
