@@ -159,7 +159,7 @@ for field in ("real", "complex"):
 assert sum(len(kernel.signatures) for kernel in KERNELS) == warm, "warm_up left a kernel out"
 for kernel in KERNELS:
     for code in kernel.inspect_llvm().values() if kernel.stats.cache_misses else ():
-        # A check for overlap always ends alike. One for the distance between arrays does not.
+        # Whether arrays overlap does not depend on where they lie. Their distance does.
         checked = re.findall(r"(?ms)^vector.memcheck(.*?)^vector.body(.*?)^$", code)
         loops = [loop for check, loop in checked if "diff.check" in check]
         assert not re.search("= f(add|mul|div)", "".join(loops)), f"{kernel} heeds addresses"

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 import minvol
 from minvol import recovery_error, simulate
@@ -135,6 +136,17 @@ def test_a_rare_source_keeps_its_atom(field, noise):
         X = sim.A @ sim.S + noise * normal(rng, sim.X.shape, field)
         oracle_error = recovery_error(sim.A, X @ np.linalg.pinv(sim.S))
         assert recovery_error(sim.A, solve(X).A) < 4 * oracle_error
+
+
+def test_smooth_laws_do_not_split_a_recordings_rare_source():
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        swell = np.repeat(rng.exponential(0.4, (4, 200)), 50, axis=1)
+        S = swell * lfilter([1], [1, -0.9], rng.standard_normal(swell.shape))
+        S[0], bursts = 0, np.add.outer(rng.choice(9990, 4), np.arange(5))
+        S[0, bursts] = 100 * rng.standard_normal(bursts.shape)
+        A = rng.standard_normal((4, 4))
+        assert recovery_error(A, solve(A @ S, method="likelihood").A) < 0.15
 
 
 @pytest.mark.parametrize("seed", [0, 2])

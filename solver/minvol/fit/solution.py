@@ -136,7 +136,10 @@ def _above_the_floor(task: Task, iterate: Iterate) -> Solution | None:
 
 
 def _without_idle_atoms(task: Task, found: Solution) -> Solution | None:
-    """Without this the population's error is 4% higher, when no rank is given."""
+    """The solution without the atoms whose sources are mere noise, if there are any.
+
+    Without this the population's error is 4% higher, when no rank is given.
+    """
     if not task.problem.is_rank_open or not found.choice or found.answer.exact_rows:
         return None
     with task.context.on_trial():

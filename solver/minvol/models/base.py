@@ -1,6 +1,6 @@
 """What a source model is, and the steps that the models without noise share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -41,9 +41,7 @@ class SourceModel(Protocol):
         """One climb, from a fit of this model to other samples."""
 
 
-def unmixing(
-    samples: Samples, view: View, W: Array, density: Density | Sequence[Density]
-) -> Climb[Unmixing]:
+def unmixing(samples: Samples, view: View, W: Array, density: Density) -> Climb[Unmixing]:
     """A climb from W, (k, k) in white coordinates or with one more column for the offset."""
     probe, k = probe_of(view.Z), len(W)
 

@@ -89,8 +89,8 @@ class Laws:
         at, blur = best.run(steps).at, np.full(samples.k, float(self.blur))
         Y = at.W.astype(at.view.Z.dtype) @ at.view.Z
         if not samples.context.halted and (T := upright(Y, laws_of(at), blur)) is not None:
-            # It may be less likely: without noise in the model, a lean can cancel some.
-            at = unmixing(samples, at.view, T @ at.W, at.densities).run(steps).at
+            # No climb follows. It would lean again to cancel some noise, or to outgrow the blur.
+            at = Unmixing(at.view, T @ at.W, at.densities)
         weights, means, variances = laws_of(at).parts
         return fit_of(samples, at, np.hstack([weights, means, variances + self.blur]))
 

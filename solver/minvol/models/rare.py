@@ -36,7 +36,7 @@ def _share_of_few(source: Array) -> float:
 
 
 def _leans(Y: Array, j: int, laws: Mixtures, noise: Array) -> Array:
-    """The most likely share of source j in each other one: none, or all of one sample."""
+    """The most likely multiple of source j in each other one: 0, or one that zeroes a sample."""
     tried = np.pad(Y / np.where(Y[j] == 0, np.inf, Y[j]), ((0, 0), (1, 0)))
     left = (Y[:, None] - tried[:, :, None] * Y[j]).reshape(len(Y), -1)
     finest, reach = np.sqrt(laws.finest**2 + noise), np.abs(left).max(axis=1)
