@@ -63,13 +63,18 @@ def test_gaussian_rhythms_are_told_apart_by_their_spectra():
     assert (fit.criterion, fit.diagnostics.verdict) == ("spectral", "stable")
 
 
-def test_an_atom_that_noise_has_turned_is_not_trusted():
-    sim = minvol.simulate(2, 900, 0.05, "exponential", seed=1002, snr_db=30, condition_number=30)
-    fit = minvol.factorize(sim.X)
-    for component, error in zip(
-        fit.diagnostics.components, truth_of(fit, sim.A, sim.S)[0], strict=True
-    ):
-        assert component.identified == (error < 0.2)
+def test_of_close_atoms_those_that_noise_has_turned_are_not_trusted_and_most_others_are():
+    is_trusted, is_turned = np.zeros((2, 30, 2), bool)
+    for seed in range(30):
+        sim = minvol.simulate(
+            2, 900, 0.05, "exponential", seed=seed, snr_db=25, condition_number=30
+        )
+        fit = minvol.factorize(sim.X)
+        is_trusted[seed] = [component.identified for component in fit.diagnostics.components]
+        is_turned[seed] = truth_of(fit, sim.A, sim.S)[0] > 0.2
+    assert is_turned.any()
+    assert not is_trusted[is_turned].any()
+    assert is_trusted[~is_turned].mean() > 0.85
 
 
 def test_spectra_with_no_pure_sample_are_trusted_within_their_bounds():

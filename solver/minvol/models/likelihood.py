@@ -10,7 +10,7 @@ from minvol.models.climb import RACE_STEPS, SHARPENING, Climb, most_likely
 from minvol.models.gaussianity import mean_kurtosis
 from minvol.models.laws import Laws, laws_of, racing_count
 from minvol.models.noisy.copies import owed
-from minvol.models.noisy.enumerated import PARTS
+from minvol.models.noisy.enumerated import PARTS, posterior_of
 from minvol.models.noisy.passes import finish
 from minvol.models.noisy.point import SINGLE_RESOLVES, Noisy, climb_from, resumed, with_noise
 from minvol.models.noisy.posterior import Posterior
@@ -64,7 +64,7 @@ class Likelihood:
     def refine(self, samples: Samples, start: Model) -> Fit:
         if not start.noise.any():
             return _SHARP.refine(samples, start)
-        return finish(samples, resumed(samples, start))
+        return finish(samples, resumed(samples, start, posterior_of(start)))
 
 
 def not_behind(rival: Array, starts: list[Array], samples: Samples, Z: Array) -> list[Array]:

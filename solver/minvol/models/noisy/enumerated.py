@@ -13,6 +13,7 @@ from minvol.arrays import Array
 from minvol.inference.estimate import Estimate, Moments
 from minvol.inference.mixture import Mixtures
 from minvol.kernels.linalg import adjoint, column_dots
+from minvol.model import Model
 from minvol.models.noisy.posterior import Posterior, Sites
 
 PARTS = {2: 6, 3: 4, 4: 3, 5: 3}  # of each law, for so many sources
@@ -41,7 +42,7 @@ class Enumerated(Posterior):
     def evaluate(self, at: Estimate, sites: Sites | None) -> tuple[Estimate, Moments, Sites | None]:
         assert at.noise is not None
         A, (r, k), half = at.A, at.A.shape, 1.0 if at.A.dtype.kind == "c" else 0.5
-        laws = at.laws or Mixtures.like(_FIRST_LAW[:, : PARTS[k]], k, half == 1)
+        laws = at.laws or _first_laws(A)
         picks = np.flatnonzero(laws.parts[0, 0])[np.indices([PARTS[k]] * k).reshape(k, -1).T]
         weights, means, variances = laws.parts[:, np.arange(k), picks]
         spread = A * variances[:, None]
@@ -89,6 +90,19 @@ class Enumerated(Posterior):
         moments = np.empty_like(forms)
         moments[:, *pairs[::-1]], moments[:, *pairs] = sums.conj(), sums
         return float(total / self.samples), moments / self.samples
+
+
+def posterior_of(model: Model) -> type[Posterior]:
+    """The one that fitted this model with noise, as the parts of its laws show."""
+    assert model.density is not None
+    used = Mixtures.of(model.density).parts[0] > 0
+    is_exact = len(used) in PARTS and np.array_equal(used, _first_laws(model.A).parts[0] > 0)
+    return Enumerated if is_exact else Posterior
+
+
+def _first_laws(A: Array) -> Mixtures:
+    k = A.shape[1]
+    return Mixtures.like(_FIRST_LAW[:, : PARTS[k]], k, A.dtype.kind == "c")
 
 
 def _scored(laws: Mixtures, sums: Array, inertia: float) -> Mixtures:

@@ -69,7 +69,7 @@ def climb_from(samples: Samples, posterior: Posterior, start: Estimate) -> Climb
     return Climb(Noisy(posterior, start), samples.context, tell)
 
 
-def resumed(samples: Samples, start: Model) -> Climb[Noisy]:
+def resumed(samples: Samples, start: Model, kind: type[Posterior] = Posterior) -> Climb[Noisy]:
     """A climb from a model with noise, its laws included."""
     space, noise = samples.space, first_noise(samples)
     assert start.density is not None
@@ -84,7 +84,7 @@ def resumed(samples: Samples, start: Model) -> Climb[Noisy]:
     )
     is_precise = np.min(start.noise / space.spread, where=space.live, initial=1) < SINGLE_RESOLVES
     Z = samples.draw(racing_count(samples.k), bool(is_precise))
-    return climb_from(samples, Posterior(Z, samples.context.pool), at)
+    return climb_from(samples, kind(Z, samples.context.pool), at)
 
 
 def record(samples: Samples, at: Estimate, probe: Array, distance: float) -> None:
